@@ -1,0 +1,5 @@
+cdef class Pulse:
+    cdef object report
+    cdef double next_beat
+
+    cdef int check(self, double value=*) except -1 nogil

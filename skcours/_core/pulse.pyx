@@ -1,0 +1,37 @@
+"""Let a long loop without the GIL hear Ctrl-C and report its progress."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+
+from skcours._core.clock cimport seconds
+
+from skcours._core.threads import raise_if_cancelled
+
+cdef double BEAT_SECONDS = 0.1
+
+
+@cython.final
+cdef class Pulse:
+    """Takes the GIL ten times a second on behalf of one loop.
+
+    Parameters
+    ----------
+    report : callable, optional
+        Called at each beat with the value last given to `check`.
+    """
+
+    def __cinit__(self, report=None):
+        self.report = report
+        self.next_beat = seconds() + BEAT_SECONDS
+
+    cdef int check(self, double value=0) except -1 nogil:
+        """Raise if the user or the caller has given up. Between beats it costs some 30 ns."""
+        if seconds() < self.next_beat:
+            return 0
+        with gil:
+            PyErr_CheckSignals()
+            raise_if_cancelled()
+            if self.report is not None:
+                self.report(value)
+        self.next_beat = seconds() + BEAT_SECONDS
+        return 0

@@ -1,0 +1,12 @@
+"""Names for the array types in our signatures."""
+
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+#: A NumPy array. Docstrings give its shape and dtype.
+Array: TypeAlias = NDArray[Any]
+#: A validated two-dimensional NumPy array or SciPy sparse matrix.
+Matrix: TypeAlias = Any
+#: Whatever a user may pass: a list, an array, a data frame, a sparse matrix.
+Data: TypeAlias = Any

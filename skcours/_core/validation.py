@@ -1,0 +1,130 @@
+"""Turn input as users hold it into what compiled loops may trust."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, check_consistent_length
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from skcours._core.typing import Array, Data, Matrix
+
+FLOAT_DTYPES = (np.float64, np.float32)
+
+
+def _check_sparse_structure(X: Data) -> None:
+    """Refuse indices that point outside the matrix, before any compiled code follows them."""
+    if not sparse.issparse(X) or X.ndim != 2:
+        return
+    if X.format in {"csr", "csc", "bsr"}:
+        blocks = np.floor_divide(X.shape, getattr(X, "blocksize", 1))
+        n_major, n_minor = blocks[::-1] if X.format == "csc" else blocks
+        sound = (
+            len(X.indptr) == n_major + 1
+            and X.indptr[0] == 0
+            and (X.indptr[1:] >= X.indptr[:-1]).all()
+            and X.indptr[-1] <= len(X.indices) == len(X.data)
+            and _all_below(X.indices[: X.indptr[-1]], n_minor)
+        )
+    elif X.format == "coo":
+        sound = len(X.row) == len(X.col) == len(X.data) and all(map(_all_below, X.coords, X.shape))
+    else:
+        return
+    if not sound:
+        raise ValueError(
+            f"The sparse matrix is malformed: its indices do not fit its shape {X.shape} and data."
+        )
+
+
+def _all_below(indices: Array, end: int) -> bool:
+    return indices.size == 0 or bool(indices.min() >= 0 and indices.max() < end)
+
+
+def _canonical(X: Matrix) -> Matrix:
+    """X with sorted indices and no duplicate entries, or aligned if dense; a copy if need be."""
+    if not sparse.issparse(X):
+        return X if not isinstance(X, np.ndarray) or X.flags.aligned else X.copy(order="K")
+    if X.format not in {"csr", "csc"}:
+        return X
+    parts = (X.data, X.indices, X.indptr)
+    # A fresh wrapper, because SciPy caches this flag and users may edit indices afterwards.
+    if all(part.flags.c_contiguous for part in parts) and (
+        X.indices.dtype == X.indptr.dtype
+        and len(X.data) == X.indptr[-1]
+        and type(X)(parts, shape=X.shape).has_canonical_format
+    ):
+        return X
+    X = X.copy()
+    X.sum_duplicates()
+    return X
+
+
+def check_input(estimator: Any, X: Data, y: Data = "no_validation", **options: Any) -> Any:
+    """scikit-learn's `validate_data`, and sparse input comes back sound and canonical.
+
+    `dtype` defaults to float64. Returns X, or (X, y) if y is given and not None.
+    """
+    _check_sparse_structure(X)
+    options.setdefault("dtype", np.float64)
+    # The quick test for NaN sums the array, which may overflow on finite values.
+    with np.errstate(over="ignore", invalid="ignore"):
+        checked = validate_data(estimator, X, y, **options)
+    if isinstance(checked, tuple):
+        return _canonical(checked[0]), checked[1]
+    return _canonical(checked)
+
+
+def check_matrix(X: Data, name: str = "X", **options: Any) -> Matrix:
+    """As `check_input`, for the argument of a function."""
+    _check_sparse_structure(X)
+    options.setdefault("dtype", np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return _canonical(check_array(X, input_name=name, **options))
+
+
+def check_weights(sample_weight: Data, n_rows: int) -> Array:
+    """Finite, non-negative float64 weights, not all zero; ones for None. Do not write to them."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_matrix(sample_weight, "sample_weight", ensure_2d=False, order="C")
+    if weights.ndim != 1:
+        raise ValueError(f"Sample weights must be 1D array or scalar, got shape {weights.shape}.")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}!")
+    if weights.min() < 0:
+        raise ValueError("Negative values in data passed to `sample_weight`.")
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    return weights
+
+
+def check_target(y: Data, X: Matrix) -> Array:
+    """A regression target as finite, contiguous float64, with one row for each row of X."""
+    y = check_matrix(y, "y", ensure_2d=False, order="C")
+    check_consistent_length(X, y)
+    return y
+
+
+def encode_labels(y: Array, *, min_classes: int = 2) -> tuple[Array, Array]:
+    """The sorted classes of a validated y, and each row's position among them."""
+    if y.dtype.kind not in "biu":
+        check_classification_targets(y)
+    classes, codes = np.unique(y, return_inverse=True)
+    if y.dtype.kind in "iu" and 2 * len(classes) > len(y):
+        check_classification_targets(y)  # warns that y looks like a regression target
+    if len(classes) < min_classes:
+        raise ValueError(
+            "The number of classes has to be greater than one; got 1 class. This solver needs "
+            f"samples of at least 2 classes, but the data contains only one class: {classes[0]!r}."
+        )
+    return classes, codes
+
+
+def check_no_overflow(values: Data, what: str = "X") -> None:
+    """Raise if quantities computed from finite input are not finite."""
+    if not np.isfinite(values).all():
+        raise ValueError(f"{what} holds values too large to compute with: they overflow. Rescale.")
