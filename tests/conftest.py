@@ -1,4 +1,8 @@
+import os
+
 from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("MPLBACKEND", "agg")
 
 settings.register_profile(
     "seeded",
@@ -8,4 +12,14 @@ settings.register_profile(
     max_examples=20,
     suppress_health_check=[HealthCheck.too_slow],
 )
+# `pytest --hypothesis-profile=thorough` searches ten times as long.
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=200)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--only",
+        metavar="NAMES",
+        help="hold only these estimators or families to the contract, such as SVC,cluster",
+    )

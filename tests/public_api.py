@@ -1,0 +1,41 @@
+"""The public objects of skcours, found from each module's `__all__`."""
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+
+from sklearn.base import BaseEstimator
+
+import skcours
+
+FAMILIES = [m.name for m in pkgutil.iter_modules(skcours.__path__) if not m.name.startswith("_")]
+
+
+@cache
+def public_objects():
+    """Every public class and function, by its dotted path."""
+    modules = [skcours, *(import_module(f"skcours.{family}") for family in FAMILIES)]
+    return {f"{m.__name__}.{name}": getattr(m, name) for m in modules for name in m.__all__}
+
+
+@cache
+def public_estimators():
+    """Every public estimator class, by its name."""
+    return {
+        item.__name__: item
+        for item in public_objects().values()
+        if isinstance(item, type) and issubclass(item, BaseEstimator)
+    }
+
+
+def family_of(item):
+    return item.__module__.partition(".")[2]
+
+
+def namesake(item):
+    """scikit-learn's class or function at the same address, or None."""
+    module = f"sklearn.{family_of(item)}"
+    if not family_of(item) or find_spec(module) is None:
+        return None
+    return getattr(import_module(module), item.__name__, None)
