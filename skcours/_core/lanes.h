@@ -10,6 +10,7 @@
 #define v_bits NAME(v_bits)
 #define v_sum NAME(v_sum)
 #define v_largest NAME(v_largest)
+#define v_exp2_each NAME(v_exp2_each)
 #define v_exp2 NAME(v_exp2)
 #define v_exp NAME(v_exp)
 #define v_tanh NAME(v_tanh)
@@ -74,8 +75,10 @@ PRIMITIVE real v_largest(vec v) {
  * integers, and 0 where the result would come near the slow subnormal numbers.
  *
  * With n the nearest integer, 2^x = 2^n (1 + f p(f)), where f = x - n and p is the Chebyshev fit
- * of (2^f - 1) / f on [-1/2, 1/2]. Adding `shifter` rounds x and leaves n in the low bits. */
-PRIMITIVE vec v_exp2(vec x) {
+ * of (2^f - 1) / f on [-1/2, 1/2]. Adding `shifter` rounds x and leaves n in the low bits.
+ *
+ * It works in place on up to four vectors, in step, so that their long chains of FMAs overlap. */
+PRIMITIVE void v_exp2_each(vec *x, int count) {
 #if REAL_BITS == 32
     const real lowest = -100, shifter = 0x1.8p23f;
     const real p[] = {1.33813025e-3f, 9.66636852e-3f, 5.55038101e-2f, 2.40223490e-1f,
@@ -91,17 +94,26 @@ PRIMITIVE vec v_exp2(vec x) {
     typedef uint64_t bits VECTOR_OF;
     const int mantissa_bits = 52;
 #endif
-    vec shifted = x + shifter, f = x - (shifted - shifter), power = v_splat(p[0]);
-    UNROLL for (size_t k = 1; k < sizeof p / sizeof *p; k++) power = power * f + p[k];
-    power = power * f + 1;
-
-    bits n, result;
-    memcpy(&n, &shifted, sizeof n);
-    memcpy(&result, &power, sizeof result);
-    result += n << mantissa_bits;
-    memcpy(&power, &result, sizeof power);
-    return v_select(x >= lowest, power, v_splat(0));
+    vec shifted[4], f[4], power[4];
+    UNROLL for (int u = 0; u < count; u++) {
+        shifted[u] = x[u] + shifter;
+        f[u] = x[u] - (shifted[u] - shifter);
+        power[u] = v_splat(p[0]);
+    }
+    UNROLL for (size_t k = 1; k < sizeof p / sizeof *p; k++)
+        UNROLL for (int u = 0; u < count; u++) power[u] = power[u] * f[u] + p[k];
+    UNROLL for (int u = 0; u < count; u++) {
+        vec value = power[u] * f[u] + 1;
+        bits n, result;
+        memcpy(&n, &shifted[u], sizeof n);
+        memcpy(&result, &value, sizeof result);
+        result += n << mantissa_bits;
+        memcpy(&value, &result, sizeof value);
+        x[u] = v_select(x[u] >= lowest, value, v_splat(0));
+    }
 }
+
+PRIMITIVE vec v_exp2(vec x) { v_exp2_each(&x, 1); return x; }
 
 /* e^x for x below 88 (float) or 709 (double). The relative error grows as |x| times epsilon. */
 PRIMITIVE vec v_exp(vec x) { return v_exp2(x * (real)1.4426950408889634); }

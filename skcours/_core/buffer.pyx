@@ -1,0 +1,53 @@
+"""Scratch memory for code without the GIL: aligned to a cache line, and freed with its owner."""
+
+cimport cython
+from libc.stdlib cimport calloc, free
+
+cdef size_t CACHE_LINE = 64
+
+
+cdef inline void* next_line(void* address) noexcept nogil:
+    return <char*>address + CACHE_LINE - <size_t>address % CACHE_LINE
+
+
+cdef void* allocate(size_t n_bytes) except NULL nogil:
+    """Zeros, with room to skip to the next cache line."""
+    cdef void* allocation = calloc(n_bytes + CACHE_LINE, 1)
+    if allocation == NULL:
+        with gil:
+            raise MemoryError(f"Could not allocate {n_bytes / 1e9:.1f} GB of scratch memory.")
+    return allocation
+
+
+@cython.final
+cdef class Buffer:
+    """One block that grows on demand."""
+
+    cdef void* reserve(self, size_t n_bytes) except NULL nogil:
+        """At least `n_bytes`. The contents are lost when it has to grow."""
+        cdef void* larger
+        if self.data == NULL or n_bytes > self.size:
+            larger = allocate(n_bytes)
+            free(self.allocation)
+            self.allocation, self.data, self.size = larger, next_line(larger), n_bytes
+        return self.data
+
+    def __dealloc__(self):
+        free(self.allocation)
+
+
+@cython.final
+cdef class Arena:
+    """Any number of blocks of fixed size. Each starts with a link to the one before."""
+
+    cdef void* zeros(self, size_t count, size_t item_size) except NULL nogil:
+        cdef void** block = <void**>allocate(count * item_size)
+        block[0] = self.newest
+        self.newest = block
+        return next_line(block)
+
+    def __dealloc__(self):
+        cdef void* block
+        while self.newest != NULL:
+            block, self.newest = self.newest, (<void**>self.newest)[0]
+            free(block)

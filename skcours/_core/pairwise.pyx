@@ -1,0 +1,316 @@
+"""The fused pairwise engine: compute a tile of kernel values, and reduce it at once."""
+
+cimport cython
+from cython cimport floating
+from libc.string cimport memset
+
+from skcours._core.tiles cimport (
+    BLOCK_ROWS, PRODUCT, STRIP_VECTORS, TILE_ROWS, dense_block, fill_tile, formula_of, lanes,
+    load_panel, new_tile, round_up, tile_sums,
+)
+
+# A task sets this many left-hand rows against every panel. More rows spread the cost of loading
+# the panels; fewer share the work better between threads.
+cdef Py_ssize_t MIN_TASK_ROWS = 4 * TILE_ROWS
+cdef Py_ssize_t MAX_TASK_ROWS = 32 * TILE_ROWS
+cdef Py_ssize_t TASKS_PER_THREAD = 3
+# Each thread does about this many nanoseconds of work between two checks for Ctrl-C.
+cdef double BATCH_COST = 5e7
+cdef Py_ssize_t MIRROR_BLOCK = 32
+
+
+cdef struct Sweep:
+    Selection rows
+    Selection columns
+    Reduction reduction
+    void* context
+    bint lower
+    Tile** tiles
+    Py_ssize_t task_rows
+    # The batch under way: tasks from `first_task`, on columns from `start` up to `stop`.
+    Py_ssize_t first_task
+    Py_ssize_t start
+    Py_ssize_t stop
+
+
+cdef void run_task(void* context, Py_ssize_t task, int thread) noexcept nogil:
+    cdef Sweep* sweep = <Sweep*>context
+    cdef Tile* tile = sweep.tiles[thread]
+    cdef Py_ssize_t first_row = (sweep.first_task + task) * sweep.task_rows
+    cdef Py_ssize_t end_row = min(first_row + sweep.task_rows, sweep.rows.count)
+    cdef Py_ssize_t row, n_rows, column = sweep.start
+    while column < (min(sweep.stop, end_row) if sweep.lower else sweep.stop):
+        load_panel(tile, sweep.columns.index, column, min(tile.stride, sweep.stop - column))
+        row = max(first_row, column) if sweep.lower else first_row
+        while row < end_row:
+            n_rows = min(<Py_ssize_t>TILE_ROWS, end_row - row)
+            fill_tile(tile, sweep.rows.index, row, n_rows)
+            sweep.reduction(sweep.context, tile, row, n_rows, column)
+            row += n_rows
+        column += tile.stride
+
+
+cdef struct Store:
+    void* out
+    Py_ssize_t stride
+    bint single
+    Py_ssize_t size  # of a symmetric matrix
+
+
+ctypedef fused stored:
+    float
+    double
+
+
+cdef inline void copy_lines(
+    const floating* lines, Tile* tile, Py_ssize_t n_rows, stored* out, Py_ssize_t stride
+) noexcept nogil:
+    cdef Py_ssize_t i, j, n_columns = tile.n_columns, step = tile.stride
+    for i in range(n_rows):
+        for j in range(n_columns):
+            out[i * stride + j] = <stored>lines[i * step + j]
+
+
+cdef void store_tile(
+    void* context, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows, Py_ssize_t first_column
+) noexcept nogil:
+    cdef Store* store = <Store*>context
+    cdef Py_ssize_t corner = first_row * store.stride + first_column
+    if tile.single and store.single:
+        copy_lines(<float*>tile.values, tile, n_rows, <float*>store.out + corner, store.stride)
+    elif tile.single:
+        copy_lines(<float*>tile.values, tile, n_rows, <double*>store.out + corner, store.stride)
+    elif store.single:
+        copy_lines(<double*>tile.values, tile, n_rows, <float*>store.out + corner, store.stride)
+    else:
+        copy_lines(<double*>tile.values, tile, n_rows, <double*>store.out + corner, store.stride)
+
+
+cdef inline void mirror_rows(floating* out, Store* store, Py_ssize_t first) noexcept nogil:
+    cdef Py_ssize_t i, j, stride = store.stride, start = first
+    while start < store.size:
+        for i in range(first, min(first + MIRROR_BLOCK, store.size)):
+            for j in range(max(start, i + 1), min(start + MIRROR_BLOCK, store.size)):
+                out[i * stride + j] = out[j * stride + i]
+        start += MIRROR_BLOCK
+
+
+cdef void mirror_task(void* context, Py_ssize_t task, int thread) noexcept nogil:
+    """Copy the lower triangle into one band of rows of the upper one."""
+    cdef Store* store = <Store*>context
+    if store.single:
+        mirror_rows(<float*>store.out, store, task * MIRROR_BLOCK)
+    else:
+        mirror_rows(<double*>store.out, store, task * MIRROR_BLOCK)
+
+
+cdef struct Product:
+    # Few outputs: a run of `stride` weights for each output, summed along the lanes.
+    # Many: a line of `stride` weights for each column, with the outputs across the lanes.
+    bint few
+    void* weights
+    Py_ssize_t stride
+    Py_ssize_t n_outputs
+    double* out
+
+
+cdef void pack_weights(
+    Product* product, floating* packed, const double* weights, Py_ssize_t n_columns
+) noexcept nogil:
+    cdef Py_ssize_t j, k, n_outputs = product.n_outputs
+    cdef Py_ssize_t column_step = 1 if product.few else product.stride
+    cdef Py_ssize_t output_step = product.stride if product.few else 1
+    for j in range(n_columns):
+        for k in range(n_outputs):
+            packed[j * column_step + k * output_step] = <floating>weights[j * n_outputs + k]
+
+
+cdef inline void multiply_lines(
+    Product* product, floating* lines, Tile* tile, Py_ssize_t n_rows, Py_ssize_t first_column,
+    double* out,
+) noexcept nogil:
+    cdef floating* weights = <floating*>product.weights
+    cdef Py_ssize_t i, k, first, n_outputs = product.n_outputs
+    if product.few:
+        for k in range(n_outputs):
+            tile_sums(
+                lines, n_rows, tile.width, weights + k * product.stride + first_column, out + k,
+                n_outputs,
+            )
+        return
+
+    # The tile's lines are the rows of a second product, whose panel is the weights.
+    cdef floating* block[BLOCK_ROWS]
+    cdef floating sums[BLOCK_ROWS * 128]  # no panel is wider
+    cdef Py_ssize_t width, start = 0
+    while start < n_rows:
+        for i in range(BLOCK_ROWS):
+            block[i] = lines + min(start + i, n_rows - 1) * tile.stride
+        first = 0
+        while first < n_outputs:
+            width = min(tile.stride, product.stride - first)
+            dense_block(
+                PRODUCT, &sums[0], &block[0], tile.n_columns,
+                weights + first_column * product.stride + first, product.stride, width, NULL, NULL,
+            )
+            for i in range(min(<Py_ssize_t>BLOCK_ROWS, n_rows - start)):
+                for k in range(min(width, n_outputs - first)):
+                    out[(start + i) * n_outputs + first + k] += sums[i * tile.stride + k]
+            first += width
+        start += BLOCK_ROWS
+
+
+cdef void multiply_tile(
+    void* context, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows, Py_ssize_t first_column
+) noexcept nogil:
+    cdef Product* product = <Product*>context
+    cdef double* out = product.out + first_row * product.n_outputs
+    if tile.single:
+        multiply_lines(product, <float*>tile.values, tile, n_rows, first_column, out)
+    else:
+        multiply_lines(product, <double*>tile.values, tile, n_rows, first_column, out)
+
+
+cdef Selection select(const Py_ssize_t[::1] index, Py_ssize_t n_rows) except *:
+    """The rows in `index`, which must outlive the result; all `n_rows` for None."""
+    cdef Py_ssize_t position
+    if index is None:
+        return Selection(NULL, n_rows)
+    for position in range(index.shape[0]):
+        if not 0 <= index[position] < n_rows:
+            raise IndexError(f"Row {index[position]} is not among {n_rows}.")
+    if index.shape[0] == 0:
+        return Selection(NULL, 0)
+    return Selection(&index[0], index.shape[0])
+
+
+@cython.final
+cdef class Pairing:
+    """The matrix of a kernel between two sets of rows, computed whenever it is read.
+
+    It owns scratch memory, so one thread at a time may call it. `Rows` can be shared.
+
+    Parameters
+    ----------
+    kernel : skcours._core.kernel.Kernel
+        One whose `is_fused` is true.
+    left, right : Rows
+        With one centre and one float type, which is the type of the arithmetic.
+    team, pulse : optional
+        Those of the surrounding computation.
+    """
+
+    def __cinit__(self, kernel, Rows left not None, Rows right not None, team=None, pulse=None):
+        self.left, self.right = left, right
+        self.team = Team() if team is None else team
+        self.pulse = Pulse() if pulse is None else pulse
+        self.formula = formula_of(kernel)
+        self.arena, self.packed_weights = Arena(), Buffer()
+        self.tiles = <Tile**>self.arena.zeros(self.team.n_threads, sizeof(Tile*))
+        for thread in range(self.team.n_threads):
+            self.tiles[thread] = new_tile(self.arena, self.formula, left, right)
+        # Nanoseconds for one kernel value on one thread, roughly.
+        terms = left.values.size / left.data.n_rows * (2 if left.data.compressed else 1)
+        self.entry_cost = (3 + 0.17 * terms) / lanes(left.data.single)
+
+    cdef int sweep(
+        self, Selection rows, Selection columns, Reduction reduction, void* context,
+        bint lower=False,
+    ) except -1 nogil:
+        """Hand every tile to `reduction`; if `lower`, only those that reach the lower triangle.
+
+        A row meets the panels in order, on one thread at a time. So a reduction that writes only
+        to its own rows needs no lock, and its result does not depend on the threads.
+        """
+        if rows.count == 0 or columns.count == 0:
+            return 0
+        cdef Sweep sweep = Sweep(rows, columns, reduction, context, lower, self.tiles, 0, 0, 0, 0)
+        cdef int n_threads = self.team.n_threads
+        cdef Py_ssize_t n_tasks = round_up(1 + (rows.count - 1) // MAX_TASK_ROWS, n_threads)
+        if n_threads > 1:
+            n_tasks = max(n_tasks, TASKS_PER_THREAD * n_threads)
+        sweep.task_rows = max(round_up(1 + (rows.count - 1) // n_tasks, TILE_ROWS), MIN_TASK_ROWS)
+        n_tasks = 1 + (rows.count - 1) // sweep.task_rows
+
+        cdef double column_cost = min(sweep.task_rows, rows.count) * self.entry_cost
+        cdef Py_ssize_t batch_columns = round_up(
+            1 + <Py_ssize_t>min(BATCH_COST / column_cost, columns.count), self.tiles[0].stride
+        )
+        cdef double task_cost = min(batch_columns, columns.count) * column_cost
+        cdef Py_ssize_t batch_tasks = n_threads * (1 + <Py_ssize_t>(BATCH_COST / task_cost))
+        while sweep.first_task < n_tasks:
+            batch_tasks = min(batch_tasks, n_tasks - sweep.first_task)
+            sweep.stop = 0
+            while sweep.stop < columns.count:
+                sweep.start, sweep.stop = sweep.stop, min(sweep.stop + batch_columns, columns.count)
+                self.team.run(run_task, &sweep, batch_tasks, batch_tasks * task_cost)
+                self.pulse.check()
+            sweep.first_task += batch_tasks
+        return 0
+
+    cdef int fill(
+        self, Selection rows, Selection columns, void* out, Py_ssize_t stride, bint single
+    ) except -1 nogil:
+        """Store the block in `out`, of floats if `single`, with rows `stride` apart."""
+        cdef Store store = Store(out, stride, single, 0)
+        return self.sweep(rows, columns, store_tile, &store)
+
+    cdef int fill_symmetric(
+        self, Selection rows, void* out, Py_ssize_t stride, bint single
+    ) except -1 nogil:
+        """As `fill`, for half the work, when both sides are the same rows."""
+        cdef Store store = Store(out, stride, single, rows.count)
+        self.sweep(rows, rows, store_tile, &store, True)
+        self.team.run(
+            mirror_task, &store, round_up(rows.count, MIRROR_BLOCK) // MIRROR_BLOCK,
+            0.3 * rows.count * rows.count,
+        )
+        return 0
+
+    cdef int add_product(
+        self, Selection rows, Selection columns, const double* weights, Py_ssize_t n_outputs,
+        double* out,
+    ) except -1 nogil:
+        """`out += K[rows, columns] @ weights`, both in C order. Panels add up in float64."""
+        cdef bint single = self.left.data.single
+        cdef Py_ssize_t strip = STRIP_VECTORS * lanes(single)
+        cdef Product product = Product(n_outputs <= lanes(single) + 1, NULL, 0, n_outputs, out)
+        product.stride = round_up(columns.count if product.few else n_outputs, strip)
+        cdef size_t n_bytes = (
+            product.stride * (n_outputs if product.few else columns.count)
+            * (sizeof(float) if single else sizeof(double))
+        )
+        product.weights = memset(self.packed_weights.reserve(n_bytes), 0, n_bytes)
+        if single:
+            pack_weights(&product, <float*>product.weights, weights, columns.count)
+        else:
+            pack_weights(&product, <double*>product.weights, weights, columns.count)
+        return self.sweep(rows, columns, multiply_tile, &product)
+
+    def write_matrix(self, floating[:, ::1] out, rows=None, columns=None):
+        """Store `K[rows][:, columns]` in `out`. Indices are contiguous `intp` arrays."""
+        cdef Selection left = select(rows, self.left.data.n_rows)
+        cdef Selection right = select(columns, self.right.data.n_rows)
+        cdef bint symmetric = self.left is self.right and rows is columns
+        if out.shape[0] != left.count or out.shape[1] != right.count:
+            raise ValueError("`out` does not have the shape of the block.")
+        if left.count and right.count:
+            with nogil:
+                if symmetric:
+                    self.fill_symmetric(left, &out[0, 0], right.count, floating is float)
+                else:
+                    self.fill(left, right, &out[0, 0], right.count, floating is float)
+
+    def add_product_to(
+        self, double[:, ::1] out, const double[:, ::1] weights, rows=None, columns=None
+    ):
+        """Add `K[rows][:, columns] @ weights` to `out`."""
+        cdef Selection left = select(rows, self.left.data.n_rows)
+        cdef Selection right = select(columns, self.right.data.n_rows)
+        if (out.shape[0], weights.shape[0], out.shape[1]) != (
+            left.count, right.count, weights.shape[1]
+        ):
+            raise ValueError("`out` and `weights` do not fit the shape of the block.")
+        if left.count and right.count and out.shape[1]:
+            with nogil:
+                self.add_product(left, right, &weights[0, 0], out.shape[1], &out[0, 0])
