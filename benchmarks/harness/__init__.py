@@ -1,0 +1,1 @@
+"""What measures the workloads and reports on them."""
