@@ -1,0 +1,48 @@
+# One float64 row of a `RowSet`, dense or compressed, against one dense centre.
+
+from libc.stdint cimport int32_t
+
+from skcours._core.rows cimport RowSet, direct_distance
+from skcours._core.vector cimport axpy, squared_distance
+
+
+cdef inline const double* dense_row(const RowSet* rows, Py_ssize_t i) noexcept nogil:
+    return <const double*>rows.values + i * rows.n_features
+
+
+cdef inline void add_row(
+    double factor, const RowSet* rows, Py_ssize_t i, double* out
+) noexcept nogil:
+    """`out += factor * row i`."""
+    cdef const double* values = <const double*>rows.values
+    cdef Py_ssize_t k
+    if rows.compressed:
+        for k in range(rows.starts[i], rows.starts[i + 1]):
+            out[rows.features[k]] += factor * values[k]
+    else:
+        axpy(factor, dense_row(rows, i), out, rows.n_features)
+
+
+cdef inline double distance_to(
+    const RowSet* rows, Py_ssize_t i, const RowSet* centres, Py_ssize_t c
+) noexcept nogil:
+    """The squared distance from row i to centre c, to a relative 1e-11 or better."""
+    cdef const double* centre = dense_row(centres, c)
+    if not rows.compressed:
+        return squared_distance(dense_row(rows, i), centre, rows.n_features)
+
+    cdef const double* values = <const double*>rows.values
+    cdef const int32_t* features = rows.features
+    cdef Py_ssize_t k = rows.starts[i], end = rows.starts[i + 1]
+    cdef double even = 0, odd = 0
+    while k + 1 < end:
+        even += values[k] * centre[features[k]]
+        odd += values[k + 1] * centre[features[k + 1]]
+        k += 2
+    if k < end:
+        even += values[k] * centre[features[k]]
+    cdef double distance = rows.norms[i] + centres.norms[c] - 2 * (even + odd)
+    # A distance that is small beside the norms has lost its leading digits.
+    if distance < 1e-4 * rows.norms[i]:
+        return direct_distance(rows, i, centres, c, False)
+    return distance

@@ -1,0 +1,95 @@
+/* Vector primitives of k-means. */
+#ifndef REAL_BITS
+#ifndef SKCOURS_NEAREST_H
+#define SKCOURS_NEAREST_H
+#include "skcours/_core/simd.h"
+
+/* A value gives up its low bits to hold its position in a line of at most this many. */
+enum { POSITIONS = 64 };
+/* k-means++ tries this many candidates in one pass over the rows. */
+enum { TRIALS = 8 };
+
+typedef struct { double first, second; ptrdiff_t position; } TwoSmallest;
+
+#define TEMPLATE "skcours/cluster/nearest.h"
+#include "skcours/_core/each_real.h"
+
+#define sk_two_smallest(line, ...) BY_TYPE(sk_two_smallest, line)(line, __VA_ARGS__)
+#endif
+#else
+
+PRIMITIVE real NAME(smallest_lane)(vec v) {
+#if REAL_BITS == 32 && defined(X86_f32) && defined(__AVX2__)
+    v = v_min(v, _mm256_permute2f128_ps(v, v, 1));
+    v = v_min(v, _mm256_permute_ps(v, 0x4e));
+    return v_min(v, _mm256_permute_ps(v, 0xb1))[0];
+#else
+    return -v_largest(-v);
+#endif
+}
+
+/* Of finite values that are not negative, each to within POSITIONS units in the last place. */
+PRIMITIVE TwoSmallest NAME(sk_two_smallest)(const real *line, ptrdiff_t width) {
+    static const lane_int counting[8] = {0, 1, 2, 3, 4, 5, 6, 7};
+    vec first = v_splat((real)INFINITY), second = first, value;
+    mask positions, bits;
+    memcpy(&positions, counting, sizeof positions);
+    for (ptrdiff_t j = 0; j < width; j += LANES, positions += (lane_int)LANES) {
+        memcpy(&bits, line + j, sizeof bits);
+        bits = (bits & -(lane_int)POSITIONS) | positions;
+        memcpy(&value, &bits, sizeof value);
+        second = v_min(second, v_max(first, value));
+        first = v_min(first, value);
+    }
+    real least = NAME(smallest_lane)(first);
+    lane_int tag;
+    memcpy(&tag, &least, sizeof tag);
+    second = v_select(first == least, second, first);
+    return (TwoSmallest){least, NAME(smallest_lane)(second), tag & (POSITIONS - 1)};
+}
+
+#if REAL_BITS == 64
+#define TRIAL_VECTORS (TRIALS / LANES)
+
+/* The squared distances from one row to TRIALS others, whose feature f is line f of `table`,
+ * times -2. `features` is NULL for a dense row. Four running sums hide the latency. */
+PRIMITIVE void sk_trial_distances(
+    double *out, const double *values, const int32_t *features, ptrdiff_t n_values, double norm,
+    const double *table, const double *table_norms
+) {
+    vec sums[4][TRIAL_VECTORS];
+    UNROLL for (int u = 0; u < TRIAL_VECTORS; u++) {
+        sums[0][u] = v_splat(norm);
+        sums[1][u] = v_load(table_norms + u * LANES);
+        sums[2][u] = sums[3][u] = v_splat(0);
+    }
+    ptrdiff_t k = 0;
+    for (; k + 4 <= n_values; k += 4)
+        UNROLL for (int r = 0; r < 4; r++) {
+            const double *line = table + TRIALS * (features ? features[k + r] : k + r);
+            UNROLL for (int u = 0; u < TRIAL_VECTORS; u++)
+                sums[r][u] += values[k + r] * v_load(line + u * LANES);
+        }
+    for (; k < n_values; k++) {
+        const double *line = table + TRIALS * (features ? features[k] : k);
+        UNROLL for (int u = 0; u < TRIAL_VECTORS; u++)
+            sums[0][u] += values[k] * v_load(line + u * LANES);
+    }
+    UNROLL for (int u = 0; u < TRIAL_VECTORS; u++)
+        v_store(out + u * LANES, (sums[0][u] + sums[1][u]) + (sums[2][u] + sums[3][u]));
+}
+
+/* gains += weight * max(closest - distances, 0), over TRIALS values. Says whether any gained. */
+PRIMITIVE int sk_add_gains(double *gains, const double *distances, double closest, double weight) {
+    int gained = 0;
+    UNROLL for (int u = 0; u < TRIALS; u += LANES) {
+        vec gain = v_max(closest - v_load(distances + u), v_splat(0));
+        v_store(gains + u, v_load(gains + u) + weight * gain);
+        gained |= v_bits(gain > 0);
+    }
+    return gained != 0;
+}
+#undef TRIAL_VECTORS
+#endif
+
+#endif

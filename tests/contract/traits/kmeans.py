@@ -1,0 +1,17 @@
+from tests.contract.roster import LongFit, Traits
+
+RANDOM_START = {
+    f"check_sample_weight_equivalence_on_{form}_data": "The random start depends on row order."
+    for form in ("dense", "sparse")
+}
+
+TRAITS = [
+    Traits(
+        "KMeans",
+        scale="common",
+        same_bits=True,
+        failed_checks=RANDOM_START,
+        long_fit=LongFit(20_000, 20, {"n_clusters": 200, "n_init": 200, "tol": 0}),
+    ),
+    Traits("KMeans", {"algorithm": "hartigan"}, scale="common", weights=False, same_bits=True),
+]
