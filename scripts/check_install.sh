@@ -19,7 +19,7 @@ unset PYTHONPATH
 python=$scratch/env/bin/python
 pip() { "$python" -m pip --quiet --disable-pip-version-check "$@"; }
 "$python" "$checkout/scripts/requirements.py" test ${OLDEST:+--oldest} > "$scratch/requirements.txt"
-pip install build -r "$scratch/requirements.txt"
+pip install --no-compile build -r "$scratch/requirements.txt"
 
 # A copy, so that nothing built in the checkout can find its way into the package.
 mkdir "$scratch/tree"
@@ -43,7 +43,7 @@ rm -rf skcours skcours.egg-info build
 if [ "${SKCOURS_CHECKED:-}" = 1 ]; then
     # The sanitiser must be loaded first, and must find the C++ library's `throw` for SciPy's sake.
     LD_PRELOAD="$(${CC:-gcc} -print-file-name=libasan.so) $(${CC:-gcc} -print-file-name=libstdc++.so.6)"
-    # Python frees little at exit, so leaks are looked for by tests/load instead.
+    # Python frees little at exit, so leaks are looked for by `make check-leaks` instead.
     export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:malloc_context_size=2
     export UBSAN_OPTIONS=print_stacktrace=1
 fi

@@ -1,7 +1,8 @@
 """Run each test of this folder on the whole roster.
 
 A test that takes `traits` runs on every entry. With the mark `once` it runs on each estimator's
-first entry, and with `applies(test=...)` on the entries that pass the test.
+first entry, and with `applies(test=...)` on the entries that pass the test. One that takes
+`public_object` runs on every public class and function.
 """
 
 import warnings
@@ -9,23 +10,34 @@ import warnings
 import pytest
 
 from tests.contract.roster import roster
+from tests.public_api import public_objects
+
+
+def chosen_paths(config):
+    """The public objects that `--only` selects."""
+    only = set(filter(None, (config.getoption("only") or "").split(",")))
+    if unknown := only.difference(*(path.split(".") for path in public_objects())):
+        raise pytest.UsageError(f"--only: no public name or family is called {unknown}")
+    return [path for path in public_objects() if not only or only & set(path.split("."))]
 
 
 def chosen(config):
-    only = config.getoption("only")
-    found = roster(only.split(",") if only else None)
-    if only and not found:
-        raise pytest.UsageError(f"--only={only} names no public estimator or family")
-    return found
+    names = {path.rpartition(".")[2] for path in chosen_paths(config)}
+    return {name: entries for name, entries in roster().items() if name in names}
 
 
 def pytest_generate_tests(metafunc):
-    if "check" in metafunc.fixturenames:
+    conditions = [mark.kwargs["test"] for mark in metafunc.definition.iter_markers("applies")]
+    if "public_object" in metafunc.fixturenames:
+        items = {path: public_objects()[path] for path in chosen_paths(metafunc.config)}
+        items = {path: item for path, item in items.items() if all(c(item) for c in conditions)}
+        metafunc.parametrize("public_object", list(items.values()), ids=list(items))
+    elif "check" in metafunc.fixturenames:
         first_entries = [entries[0] for entries in chosen(metafunc.config).values()]
         mark = metafunc.module.checks_of(first_entries)
-        metafunc.parametrize(*mark.args, **mark.kwargs)
+        names, cases = mark.args
+        metafunc.parametrize(names, list(cases), **mark.kwargs)
     elif "traits" in metafunc.fixturenames:
-        conditions = [mark.kwargs["test"] for mark in metafunc.definition.iter_markers("applies")]
         end = 1 if metafunc.definition.get_closest_marker("once") else None
         cases = [
             pytest.param(traits, id=f"{name}-{position + 1}" if position else name)

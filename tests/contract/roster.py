@@ -15,7 +15,7 @@ from typing import Literal
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from tests.public_api import family_of, public_estimators
+from tests.public_api import public_estimators
 
 # Given to each estimator that has such a parameter, unless its traits say otherwise. The tight
 # `tol` makes two fits of one problem agree closely.
@@ -93,10 +93,9 @@ def declared():
     return [traits for module in modules for traits in module.TRAITS]
 
 
-def roster(only=None):
-    """The entries of each estimator, by name. `only` lists estimators or families to keep."""
+def roster():
+    """The entries of each estimator, by name."""
     return {
         name: [traits for traits in declared() if traits.name == name] or [Traits(name)]
-        for name, cls in public_estimators().items()
-        if only is None or name in only or family_of(cls) in only
+        for name in public_estimators()
     }

@@ -31,10 +31,9 @@ def _close_figures():
         sys.modules["matplotlib.pyplot"].close("all")
 
 
-@pytest.mark.parametrize("path", public_objects())
-def test_docstring(path):
-    item = public_objects()[path]
-    assert f"{item.__module__}.{item.__name__}" == path, "it lacks @public"
+def test_docstring(public_object):
+    item, path = public_object, f"{public_object.__module__}.{public_object.__name__}"
+    assert public_objects().get(path) is item, "it lacks @public"
     assert item.__doc__, "it has no docstring"
     if inspect.isclass(item):
         assert ">>>" in item.__doc__, "a public class needs an example"

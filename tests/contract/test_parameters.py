@@ -10,13 +10,12 @@ import pytest
 
 from skcours._core.parameters import Integer, Real
 from tests.contract.problems import Recipe
-from tests.public_api import namesake, public_objects
+from tests.public_api import namesake
 
 pytestmark = pytest.mark.once
 
 # Defaults by which scikit-learn announces a change; ours may state the behaviour instead.
 TRANSITIONAL = ("deprecated", "warn")
-DROP_INS = {path: item for path, item in public_objects().items() if namesake(item)}
 
 for_drop_ins = pytest.mark.applies(test=lambda traits: namesake(traits.cls))
 
@@ -59,9 +58,9 @@ def test_every_parameter_is_documented(traits):
     assert parameters_of(traits.cls).keys() - set(", ".join(headings).split(", ")) == set()
 
 
-@pytest.mark.parametrize("path", DROP_INS)
-def test_signature_is_the_namesakes(path):
-    ours, theirs = parameters_of(DROP_INS[path]), parameters_of(namesake(DROP_INS[path]))
+@pytest.mark.applies(test=namesake)
+def test_signature_is_the_namesakes(public_object):
+    ours, theirs = parameters_of(public_object), parameters_of(namesake(public_object))
 
     def positional(parameters):
         return [name for name, p in parameters.items() if p.kind is p.POSITIONAL_OR_KEYWORD]
