@@ -1,0 +1,49 @@
+"""Lay X out for the iterative solvers, with at most one copy."""
+
+import numpy as np
+from scipy import sparse
+
+from skcours._core.moments import ColumnMoments
+from skcours._core.typing import Array, Matrix
+
+# Solvers centre a column implicitly, which costs (mean / deviation)² in accuracy. Beyond this
+# ratio the column is centred in a copy instead.
+_FAR_FROM_ZERO = 10.0
+
+
+def far_offsets(X: Matrix, moments: ColumnMoments) -> Array:
+    """The mean of each column that lies too far from zero to be centred implicitly; else 0."""
+    deviation = np.sqrt(moments.variance)
+    far = (np.abs(moments.mean) > _FAR_FROM_ZERO * deviation) & (deviation > 0)
+    if sparse.issparse(X) and far.any():
+        far &= 2 * stored_per_column(X) > X.shape[0]
+    return np.where(far, moments.mean, 0.0)
+
+
+def stored_per_column(X: Matrix) -> Array:
+    """How many entries each column of a CSR or CSC matrix stores."""
+    if X.format == "csc":
+        return np.diff(X.indptr)
+    return np.bincount(X.indices, minlength=X.shape[1])
+
+
+def lay_out(X: Matrix, offsets: Array | None = None, *, by_columns: bool) -> Matrix:
+    """X − offsets in float64, contiguous or compressed, and `by_columns` if need be.
+
+    That is X itself whenever it qualifies.
+    """
+    shifted = np.empty(0, np.intp) if offsets is None else np.flatnonzero(offsets)
+    if not sparse.issparse(X):
+        if len(shifted):
+            return np.subtract(X, offsets, dtype=np.float64, order="F")
+        if X.dtype == np.float64 and X.flags.c_contiguous and not by_columns:
+            return X
+        return np.asfortranarray(X, np.float64)
+
+    X = (X.tocsc() if by_columns else X).astype(np.float64, copy=False)
+    if offsets is None or not len(shifted):
+        return X
+    ones = sparse.csc_array(np.ones((X.shape[0], 1)))
+    X = (X - ones @ sparse.csc_array(offsets[None])).tocsc()
+    X.sort_indices()
+    return X

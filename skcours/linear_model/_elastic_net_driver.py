@@ -1,0 +1,294 @@
+"""Minimise a `Quadratic` under elastic net penalties, for a falling sequence of alphas.
+
+For each alpha the objective is the quadratic plus
+
+    alpha l1_ratio Σ v_j |s_j w_j| + ½ alpha (1 − l1_ratio) Σ v_j (s_j w_j)²,
+
+and a solution is accepted when its duality gap is below `tol` times the mean square of the
+centred target.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from skcours._core.progress import Progress
+from skcours._core.threads import raise_if_cancelled
+from skcours._core.typing import Array
+from skcours.linear_model._descent import REPORT, Descent, sweep_groups
+from skcours.linear_model._least_squares_sums import Quadratic
+
+# One product with X certifies this many alphas. Beside the support, the working set has room for
+# this many columns, and this many more for each in the support (from 500 x 20,000 Gaussian data).
+_BATCH = 12
+_MIN_ROOM = 150
+_ROOM_PER_ACTIVE = 2.0
+_SILENT = Progress("", enabled=False)
+
+
+class Settings(NamedTuple):
+    """All that defines a fit, apart from the data and alpha."""
+
+    l1_ratio: float
+    penalty_weights: Array
+    standardize: bool
+    positive: bool
+    tol: float
+    max_iter: int
+
+
+class Path(NamedTuple):
+    """A row of `coefs`, an intercept and a `REPORT` for each alpha."""
+
+    coefs: Array
+    intercepts: Array
+    reports: Array
+
+
+def _feature_weights(problem: Quadratic, settings: Settings) -> tuple[Array, Array]:
+    """What multiplies |w_j| and w_j² in the penalties."""
+    weights, squares = settings.penalty_weights, problem.curvature.diagonal
+    if not settings.standardize:
+        return weights, weights
+    return weights * np.sqrt(squares), weights * squares
+
+
+def _make_solver(
+    problem: Quadratic, settings: Settings, target: int, progress: Progress = _SILENT
+) -> Descent:
+    def show(gap: float) -> None:
+        if gap < np.inf:
+            progress.update(f"duality gap {gap:.2e}")
+
+    return Descent(
+        problem.curvature,
+        problem.linear[target],
+        *_feature_weights(problem, settings),
+        positive=settings.positive,
+        target_square=problem.target_square[target],
+        tol=settings.tol,
+        max_iter=settings.max_iter,
+        on_progress=show if progress.enabled else None,
+    )
+
+
+def _free_fit_correlations(problem: Quadratic, settings: Settings, target: int) -> Array:
+    """Each column's correlation with the residual of the unpenalised columns alone."""
+    curvature, linear = problem.curvature, problem.linear[target]
+    free = np.flatnonzero((settings.penalty_weights == 0) & (curvature.diagonal > 0))
+    if len(free) == 0:
+        return linear
+    coef, state = np.zeros((1, curvature.size)), np.empty((1, curvature.state_size))
+    solver = _make_solver(problem, settings._replace(tol=0, max_iter=100), target)
+    solver.solve(free, np.arange(1), np.zeros((1, 2)), coef, np.zeros(1, REPORT), 1, state)
+    return linear - curvature.read_all(state[0])
+
+
+def alpha_grid(problem: Quadratic, settings: Settings, count: int, eps: float) -> Array:
+    """Geometric alphas, from the least that zeroes all penalised slopes down to `eps` times it."""
+    if settings.l1_ratio == 0:
+        raise ValueError(
+            "Automatic alpha grid generation is not supported for l1_ratio=0, as no ridge penalty "
+            "zeroes the coefficients. Pass a grid as `alphas`."
+        )
+    targets = range(len(problem.linear))
+    pulls = np.array([_free_fit_correlations(problem, settings, target) for target in targets])
+    pulls = np.maximum(pulls, 0) if settings.positive else np.abs(pulls)
+    l1_weights, _ = _feature_weights(problem, settings)
+    penalised = (l1_weights > 0) & (problem.curvature.diagonal > 0)
+    largest = (np.hypot.reduce(pulls[:, penalised]) / l1_weights[penalised]).max(initial=0)
+    if largest == 0:
+        return np.full(count, np.finfo(float).resolution)
+    return -np.sort(-largest / settings.l1_ratio * eps ** np.linspace(0, 1, count))
+
+
+def solve_path(
+    problem: Quadratic,
+    alphas: Array,
+    settings: Settings,
+    *,
+    target: int = 0,
+    start: Array | None = None,
+    progress: Progress = _SILENT,
+) -> Path:
+    """The solutions for one target at each of the `alphas`, which must not increase."""
+    curvature = problem.curvature
+    usable = curvature.diagonal > 0
+    penalties = np.outer(alphas, [settings.l1_ratio, 1.0 - settings.l1_ratio])
+    coefs, reports = np.zeros((len(alphas), curvature.size)), np.zeros(len(alphas), REPORT)
+    if start is not None:
+        coefs[0] = np.where(usable, np.maximum(start, 0) if settings.positive else start, 0)
+    solver = _make_solver(problem, settings, target, progress)
+
+    pending, n_started = np.arange(len(alphas)), 1
+    if problem.correlate is not None:
+        l1_weights, _ = _feature_weights(problem, settings)
+        search = _WorkingSetSearch(problem, target, l1_weights, settings.positive)
+        pending, n_started = search.run(solver, penalties, coefs, reports, progress)
+    state = np.empty((1, curvature.state_size))
+    solver.solve(np.flatnonzero(usable), pending, penalties, coefs, reports, n_started, state)
+    progress.update(f"duality gap {reports['gap'].max():.2e}")
+    return Path(coefs, problem.y_mean[target] - coefs @ problem.x_mean, reports)
+
+
+class _WorkingSetSearch:
+    """Solve on the columns most likely to matter, then check all the others at once.
+
+    A column's *threshold* is |x_jᵀ residual| / its L1 weight: it must leave zero when the L1
+    penalty falls below that. Thresholds are piecewise linear in the penalty, so the last two
+    solutions forecast which columns the next few will need.
+    """
+
+    def __init__(self, problem: Quadratic, target: int, l1_weights: Array, positive: bool) -> None:
+        self.problem, self.target, self.positive = problem, target, positive
+        self.usable = problem.curvature.diagonal > 0
+        self.free = self.usable & (l1_weights == 0)
+        self.inverse_weights = np.divide(
+            1, l1_weights, out=np.zeros(len(l1_weights)), where=self.usable & ~self.free
+        )
+
+    def thresholds(self, correlations: Array) -> Array:
+        """Overwrite correlations with the thresholds."""
+        correlations *= self.inverse_weights
+        return correlations if self.positive else np.abs(correlations, out=correlations)
+
+    def run(
+        self, solver: Descent, penalties: Array, coefs: Array, reports: Array, progress: Progress
+    ) -> tuple[Array, int]:
+        """Solve while a working set saves time.
+
+        Returns the positions that are left to solve on all columns, and how many have a start.
+        """
+        assert self.problem.correlate is not None
+        l1, curvature = penalties[:, 0], self.problem.curvature
+        n_alphas, n_screened = len(l1), np.count_nonzero(l1)
+        states = np.empty((min(2 * _BATCH, n_alphas), curvature.state_size))
+        latest = self.problem.linear[self.target]
+        latest_l1, trend = self.thresholds(latest.copy()).max(), np.zeros(curvature.size)
+        failed, urgency = np.arange(0), np.zeros(curvature.size)
+        n_solved, growth = 0, 1.0
+
+        while len(failed) or n_solved < n_screened:
+            # New alphas wait while the last batch is far from right.
+            n_new = min(_BATCH, n_screened - n_solved) if len(failed) <= _BATCH // 2 else 0
+            positions = np.concatenate([failed, n_solved + np.arange(n_new)])
+            priority = urgency
+            if n_new:
+                lowest = l1[positions[-1]]
+                forecast = self.thresholds(latest + (latest_l1 - lowest) * trend)
+                priority = np.maximum(urgency, forecast / lowest)
+            starts = [*failed, max(n_solved - 1, 0)]
+            chosen = self.choose(coefs[starts].any(axis=0), priority, growth)
+            if 2 * curvature.read_costs[chosen].sum() > curvature.read_costs.sum():
+                break
+            solver.solve(chosen, positions, penalties, coefs, reports, max(n_solved, 1), states)
+            n_solved += n_new
+            if not reports["converged"][positions].all():
+                failed = positions
+                break
+
+            correlations = self.problem.correlate(states[: len(positions)], self.target)
+            if positions[-1] == n_solved - 1:
+                latest, latest_l1 = correlations[-1].copy(), l1[n_solved - 1]
+                back = max(len(positions) - 3, 0)
+                if l1[positions[back]] > latest_l1:
+                    trend = (latest - correlations[back]) / (l1[positions[back]] - latest_l1)
+            thresholds = self.thresholds(correlations)
+            inside = thresholds[:, chosen]
+            thresholds[:, chosen] = 0
+            violated = thresholds.max(axis=1) > l1[positions]
+            thresholds[:, chosen] = inside
+            growth = 1.5 * growth if violated[: len(failed)].any() else 1.0
+            failed = positions[violated]
+            urgency = (thresholds[violated] / l1[failed, None]).max(axis=0, initial=0)
+            progress.update(f"{n_solved - len(failed)} of {n_alphas} alphas")
+            raise_if_cancelled()
+        return np.concatenate([failed, np.arange(n_solved, n_alphas)]), max(n_solved, 1)
+
+    def choose(self, active: Array, priority: Array, growth: float) -> Array:
+        """The active and free columns, and the others of highest priority."""
+        kept = active | self.free
+        n_kept = np.count_nonzero(kept)
+        size = n_kept + int(growth * (_MIN_ROOM + _ROOM_PER_ACTIVE * n_kept))
+        if size < len(kept):
+            kept[np.argpartition(np.where(kept, -np.inf, -priority), size)[:size]] = True
+            return np.flatnonzero(kept & self.usable)
+        return np.flatnonzero(self.usable)
+
+
+def solve_group_path(
+    problem: Quadratic, alphas: Array, settings: Settings, start: Array | None
+) -> tuple[Array, Array]:
+    """As `solve_path` for all targets at once, with |w_j| the norm of feature j's slopes.
+
+    Returns coefficients of shape (n_alphas, n_targets, n_features), and the reports.
+    """
+    curvature, linear = problem.curvature, problem.linear
+    usable = curvature.diagonal > 0
+    l1_weights, l2_weights = _feature_weights(problem, settings)
+    coefs, reports = np.zeros((len(alphas), *linear.shape)), np.zeros(len(alphas), REPORT)
+    coef, states = np.zeros(linear.shape), np.zeros((len(linear), curvature.state_size))
+    if start is not None:
+        coef[:, usable] = start[:, usable]
+        states[:] = [curvature.state_of(slopes) for slopes in coef]
+    total_square = problem.target_square.sum()
+    scales = np.where(usable, curvature.norms, np.inf)
+
+    for position, alpha in enumerate(alphas):
+        l1 = alpha * settings.l1_ratio * l1_weights
+        l2 = alpha * (1 - settings.l1_ratio) * l2_weights
+        for n_iter in range(settings.max_iter + 1):
+            correlations = linear - [curvature.read_all(state) for state in states]
+            correlations[:, ~usable] = 0
+            gap, violations = _group_certificate(problem, coef, correlations, l1, l2)
+            violations /= scales
+            size = np.sqrt(total_square)
+            converged = violations.max() <= 1e-13 * size or (
+                gap < settings.tol * total_square
+                and violations[l1 + l2 == 0].max(initial=0) <= settings.tol**2 * size
+            )
+            if converged or n_iter == settings.max_iter:
+                break
+            moving = np.flatnonzero(coef.any(axis=0) | (violations > 0))
+            sweep_groups(curvature, moving, linear, l1, l2, coef, states)
+        coefs[position], reports[position] = coef, (gap, violations.max(), n_iter, converged)
+    return coefs, reports
+
+
+def _group_certificate(
+    problem: Quadratic, coef: Array, correlations: Array, l1: Array, l2: Array
+) -> tuple[float, Array]:
+    """The duality gap and each feature's violation, by the same two dual points as `Descent`."""
+    lengths, pulls = np.linalg.norm(coef, axis=0), correlations - l2 * coef
+    strengths = np.linalg.norm(pulls, axis=0)
+    directions = coef / np.where(lengths > 0, lengths, 1)
+    violations = np.where(
+        lengths > 0, np.linalg.norm(pulls - l1 * directions, axis=0), np.maximum(strengths - l1, 0)
+    )
+    penalised = l1 + l2 > 0
+    over = penalised & (strengths > l1)
+    shrink = (l1[over] / strengths[over]).min(initial=1)
+    square = problem.target_square.sum() - np.vdot(coef, problem.linear + pulls)
+    gap = (1 - shrink) ** 2 * square / 2 + l1 @ lengths
+    gap -= shrink * np.vdot(pulls[:, penalised], coef[:, penalised])
+    if l2.any():
+        excess = np.maximum(np.linalg.norm(correlations, axis=0) - l1, 0)[penalised]
+        terms = l1 * lengths + l2 * lengths**2 / 2 - (correlations * coef).sum(axis=0)
+        gap = min(gap, terms[penalised].sum() + (excess**2 / (2 * l2[penalised])).sum())
+    return max(gap, 0), violations
+
+
+def warn_unless_converged(reports: Array, settings: Settings) -> None:
+    """Say how far the worst of these solutions is from its certificate."""
+    failed = reports[reports["converged"] == 0]
+    if len(failed):
+        where = f" in {len(failed)} of {reports.size} fits" if reports.size > 1 else ""
+        warnings.warn(
+            f"Objective did not converge{where} within max_iter={settings.max_iter} iterations. "
+            f"Duality gap: {failed['gap'].max():.3e}; KKT violation: "
+            f"{failed['violation'].max():.3e}. Increase max_iter, tol or alpha.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
