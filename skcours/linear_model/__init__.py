@@ -1,5 +1,8 @@
 """Least squares, ridge, lasso, elastic net, LARS, logistic regression and the perceptron."""
 
+from skcours.linear_model._elastic_net import ElasticNet, Lasso
+from skcours.linear_model._elastic_net_cv import ElasticNetCV, LassoCV
+from skcours.linear_model._elastic_net_path import enet_path, lasso_path
 from skcours.linear_model._lars import Lars, LassoLars, lars_path
 from skcours.linear_model._least_squares import LinearRegression
 from skcours.linear_model._ridge import Ridge, RidgeClassifier
@@ -7,13 +10,19 @@ from skcours.linear_model._ridge_cv import RidgeCV
 from skcours.linear_model._ridge_path import RidgePath, ridge_path
 
 __all__ = [
+    "ElasticNet",
+    "ElasticNetCV",
     "Lars",
+    "Lasso",
+    "LassoCV",
     "LassoLars",
     "LinearRegression",
     "Ridge",
     "RidgeCV",
     "RidgeClassifier",
     "RidgePath",
+    "enet_path",
     "lars_path",
+    "lasso_path",
     "ridge_path",
 ]
