@@ -22,6 +22,7 @@ GAMMA_RULES = [OneOf("scale", "auto"), NON_NEGATIVE]
 
 _DISTANCE_BASED = {"rbf", "laplacian", "sqeuclidean", "manhattan"}
 _USES_GAMMA = {"poly", "polynomial", "rbf", "sigmoid", "laplacian", "chi2"}
+_LEAST_SPREAD = 1e-290  # below it, squared gaps lose digits to underflow
 _VARIANCE_CHUNK = 2**15  # entries at a time, which stay in cache
 
 
@@ -74,7 +75,13 @@ def resolve_gamma(
     with np.errstate(over="ignore", invalid="ignore"):
         spread = X.shape[1] * _entry_variance(X, weights)
         check_no_overflow(spread)
-    return 1 / spread if spread > np.finfo(float).tiny else 1.0
+    if spread > _LEAST_SPREAD:
+        return 1 / spread
+    X = X.tocsr() if sparse.issparse(X) else X
+    counted = X if weights is None else X[weights > 0]
+    if counted.min() < counted.max():
+        raise ValueError("X holds values too small to compute with: they underflow. Rescale.")
+    return 1.0
 
 
 def _entry_variance(X: Matrix, weights: Array | None) -> float:

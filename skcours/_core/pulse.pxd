@@ -1,5 +1,6 @@
 cdef class Pulse:
     cdef object report
     cdef double next_beat
+    cdef double value
 
     cdef int check(self, double value=*) except -1 nogil

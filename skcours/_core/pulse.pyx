@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport NAN, isnan
 
 from skcours._core.clock cimport seconds
 
@@ -21,17 +22,19 @@ cdef class Pulse:
     """
 
     def __cinit__(self, report=None):
-        self.report = report
+        self.report, self.value = report, NAN
         self.next_beat = seconds() + BEAT_SECONDS
 
-    cdef int check(self, double value=0) except -1 nogil:
+    cdef int check(self, double value=NAN) except -1 nogil:
         """Raise if the user or the caller has given up. Between beats it costs some 30 ns."""
+        if not isnan(value):
+            self.value = value
         if seconds() < self.next_beat:
             return 0
         with gil:
             PyErr_CheckSignals()
             raise_if_cancelled()
             if self.report is not None:
-                self.report(value)
+                self.report(self.value)
         self.next_beat = seconds() + BEAT_SECONDS
         return 0

@@ -42,6 +42,15 @@ def typical_row(X):
     return centre
 
 
+def subtract_centre(X, centre):
+    """`X - centre` in float64; sparse if X is."""
+    if not sparse.issparse(X):
+        return X - centre
+    X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
+    X.sort_indices()
+    return X
+
+
 @cython.final
 cdef class Rows:
     """The rows of `X - centre`, with their norms.
@@ -84,8 +93,7 @@ cdef class Rows:
 
     def _hold_sparse(self, X, centre, dtype):
         if centre is not None:
-            X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None])
-            X.sort_indices()
+            X = subtract_centre(X, centre)
         self.values = np.ascontiguousarray(X.data, dtype=dtype)
         self.features = np.ascontiguousarray(X.indices, dtype=np.int32)
         self.starts = np.ascontiguousarray(X.indptr, dtype=np.intp)

@@ -1,0 +1,397 @@
+"""The one solver behind every kernel SVM.
+
+It minimises ½ βᵀKβ − pᵀβ + ε‖β‖₁ over a box, keeping the sum of β fixed in each of zero, one or
+two groups of variables. Each round solves a working set (`_block`), and then updates the
+residuals p − Kβ of the active variables (`_active`) with one product over those that moved.
+
+It stops when the KKT violation, the most that the objective falls for each unit that one
+variable rises and another of its group falls, is at most `tol`. That is libsvm's rule. Early
+rounds may read a float32 kernel; the stopping rule always rests on float64 residuals.
+"""
+
+cimport cython
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
+from libc.string cimport memset
+
+from skcours._core.buffer cimport Arena
+from skcours._core.pairwise cimport Selection
+from skcours._core.pulse cimport Pulse
+from skcours.svm._active cimport ActiveSet, Extremes, fall_loss, rise_gain
+from skcours.svm._block cimport MAX_BLOCK, Block
+from skcours.svm._sources cimport Source
+from skcours.svm._variable cimport Variable, is_free
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+# The working set holds about this many times the free variables, within these limits.
+cdef double SIZE_PER_FREE = float(os.environ.get("T_FREE", 1.5))
+cdef double SIZE_PER_ROOT = float(os.environ.get("T_ROOT", 3))
+cdef Py_ssize_t MIN_SIZE = int(os.environ.get("T_MIN", 96))
+cdef Py_ssize_t MAX_SIZE = int(os.environ.get("T_MAX", 1024))
+# A round brings the working set's violation down to this share of the whole one.
+cdef double ROUND_GOAL = float(os.environ.get("T_GOAL", 0.1))
+cdef bint TRACE = int(os.environ.get("T_TRACE", 0))
+# A programme this small is solved to rounding whatever `tol` is, for some microseconds more.
+MAX_EXACT_SIZE = 200
+cdef double EXACT_TOL = 1e-11
+# The solver gives up after this many rounds in which the objective has all but stood still, or
+# this much effort in its working sets: nanoseconds as modelled, for each variable and at least.
+cdef int MAX_IDLE_ROUNDS = 50
+cdef double EFFORT_PER_VARIABLE = 2e6
+cdef double MIN_EFFORT = 5e9
+
+
+class Solution(NamedTuple):
+    """β, the multiplier of each group's constraint, βᵀKβ, and the certificate."""
+
+    beta: np.ndarray
+    #: Kβ, good to float64 wherever β is not 0.
+    scores: np.ndarray
+    offsets: tuple[float, float]
+    squared_norm: float
+    violation: float
+    gap: float
+    n_iter: int
+    #: Whether rounding, rather than a limit on the work, is what kept the violation up.
+    at_rounding: bool
+
+
+@cython.final
+cdef class Solver:
+    """The state of one programme, which can be solved again after `widen`.
+
+    Parameters
+    ----------
+    kernel : skcours.svm._training_kernel.Reader
+    rows : intp array
+        The row of the kernel matrix behind each variable.
+    programme : skcours.svm._programme.Programme
+    """
+
+    cdef Source source, exact_source, fast_source
+    cdef Pulse pulse
+    cdef ActiveSet active
+    cdef Block block
+    cdef Variable* variables
+    cdef Py_ssize_t n
+    cdef bint is_small
+    cdef double epsilon
+    cdef int n_constraints
+    cdef const Py_ssize_t[::1] rows
+    cdef const double[::1] target
+    cdef const double[::1] diagonal     # by row: |K[i, i]|
+    cdef const double[::1] fast_errors  # by row: a bound on the error of any float32 K[i, j]
+    cdef double kernel_scale, target_scale, max_mass
+    cdef char* trusted  # whether the residual is good to float64 rounding
+    cdef double travel  # Σ|change of β| over all updates of the residuals
+    cdef int n_idle_rounds
+
+    cdef Arena arena
+    cdef Py_ssize_t* listed
+    cdef Py_ssize_t* moved
+    cdef Py_ssize_t* left_rows
+    cdef Py_ssize_t* right_rows
+    cdef double* changes
+    cdef double* products
+
+    def __cinit__(self, kernel, const Py_ssize_t[::1] rows, programme):
+        self.exact_source, self.fast_source, self.pulse = kernel.exact, kernel.fast, kernel.pulse
+        self.diagonal, self.fast_errors = kernel.diagonal, kernel.fast_errors
+        self.rows, self.n, self.target = rows, rows.shape[0], programme.target
+        self.epsilon, self.n_constraints = programme.epsilon, programme.n_constraints
+        self.is_small = self.n <= MAX_EXACT_SIZE
+
+        self.arena = Arena()
+        self.trusted = <char*>self.arena.zeros(self.n, sizeof(char))
+        self.listed = <Py_ssize_t*>self.arena.zeros(4 * self.n, sizeof(Py_ssize_t))
+        self.moved = self.listed + self.n
+        self.left_rows, self.right_rows = self.moved + self.n, self.moved + 2 * self.n
+        self.changes = <double*>self.arena.zeros(2 * self.n, sizeof(double))
+        self.products = self.changes + self.n
+
+        self.active = ActiveSet(self.n, self.epsilon, self.n_constraints)
+        self.variables = self.active.variables
+        self.read(programme.lower, programme.upper, programme.start, programme.groups)
+        self.block = Block(self.epsilon, self.n_constraints, self.kernel_scale, self.pulse)
+        self.choose_source()
+        with nogil:
+            self.recompute(self.active.order, self.n)
+
+    cdef read(
+        self, const double[::1] lower, const double[::1] upper, const double[::1] start,
+        const unsigned char[::1] groups,
+    ):
+        cdef Py_ssize_t v
+        for v in range(self.n):
+            self.variables[v] = Variable(
+                0 if start is None else start[v], lower[v], upper[v], 0,
+                0 if groups is None else groups[v],
+            )
+            self.travel += fabs(self.variables[v].beta)
+            self.kernel_scale = max(self.kernel_scale, self.diagonal[self.rows[v]])
+            self.target_scale = max(self.target_scale, fabs(self.target[v]))
+        self.kernel_scale = self.kernel_scale or 1
+
+    cdef void choose_source(self) noexcept:
+        fast = self.fast_source is not None and not self.is_small
+        self.source = self.fast_source if fast else self.exact_source
+
+    def widen(self, double factor):
+        """Multiply the box by `factor` >= 1, and β too if any of it is at an end other than 0."""
+        cdef Py_ssize_t v
+        cdef Variable* variable
+        cdef double scale = 1
+        for v in range(self.n):
+            variable = &self.variables[v]
+            if variable.beta != 0 and not is_free(variable, self.epsilon):
+                scale = factor
+        for v in range(self.n):
+            variable = &self.variables[v]
+            variable.lower *= factor
+            variable.upper *= factor
+            variable.beta *= scale
+            variable.residual += (scale - 1) * (variable.residual - self.target[v])
+        self.travel *= scale
+        if scale != 1:
+            self.choose_source()
+
+    def solve(self, double tol, Py_ssize_t max_iter, double max_mass=INFINITY):
+        """Returns a `Solution`. It stops early after `max_iter` steps, unless that is negative,
+        or when ‖β‖₁ passes `max_mass`."""
+        cdef Py_ssize_t max_steps = max_iter if max_iter >= 0 else np.iinfo(np.intp).max
+        cdef double goal = tol
+        if self.is_small:
+            goal = min(tol, max(EXACT_TOL * self.target_scale, 16 * self.noise()))
+        self.max_mass = max_mass
+        self.block.n_steps = self.n_idle_rounds = 0
+        self.block.effort = 0
+        cdef bint may_go_on = True
+        with nogil:
+            while True:
+                may_go_on = may_go_on and self.descend(goal, max_steps)
+                self.reopen()
+                if may_go_on and self.active.extremes.violation > max(goal, self.noise()):
+                    continue
+                self.verify(goal)
+                if not (may_go_on and self.active.extremes.violation > max(goal, self.noise())):
+                    break
+        return self.solution()
+
+    cdef int descend(self, double tol, Py_ssize_t max_steps) except -1 nogil:
+        """Run rounds until the active variables meet `tol`. False if a limit stopped them."""
+        cdef Extremes* extremes = &self.active.extremes
+        cdef double goal, max_effort = max(MIN_EFFORT, EFFORT_PER_VARIABLE * self.n)
+        cdef Py_ssize_t size
+        while True:
+            self.active.survey()
+            self.pulse.check(extremes.violation)
+            goal = max(tol, self.noise())
+            if not extremes.violation > goal:
+                return True
+            if (
+                self.block.n_steps >= max_steps or self.block.effort > max_effort
+                or self.n_idle_rounds > MAX_IDLE_ROUNDS
+                or (self.max_mass < INFINITY and self.mass() > self.max_mass)
+            ):
+                return False
+
+            size = <Py_ssize_t>max(SIZE_PER_FREE * extremes.n_free, SIZE_PER_ROOT * sqrt(self.n))
+            size = min(max(size, MIN_SIZE), MAX_SIZE, <Py_ssize_t>MAX_BLOCK - 1)
+            if self.is_small:
+                size = self.n
+            if self.active.count > size:
+                self.active.shrink()
+            self.active.choose(size)
+            if self.active.n_working < self.active.count:
+                goal = max(goal / 2, ROUND_GOAL * extremes.violation)
+            else:
+                goal = max(goal * 0.9, (1e-3 if self.source.single else 1e-9) * extremes.violation)
+            self.run_round(goal, max_steps)
+
+    cdef int run_round(self, double goal, Py_ssize_t max_steps) except -1 nogil:
+        cdef const Py_ssize_t* working = self.active.working
+        cdef Py_ssize_t k, n_moved = 0, size = self.active.n_working
+        self.block.load(self.source, self.rows_of(working, size, self.left_rows))
+        for k in range(size):
+            self.block.variables[k] = self.variables[working[k]]
+        cdef double[2] offsets = [self.middle(0), self.middle(1)]
+        self.block.solve(offsets, self.active.extremes.violation, goal, max_steps)
+
+        cdef double beta, travel = 0
+        for k in range(size):
+            beta = self.block.variables[k].beta
+            if beta != self.variables[working[k]].beta:
+                self.moved[n_moved] = working[k]
+                self.changes[n_moved] = beta - self.variables[working[k]].beta
+                self.variables[working[k]].beta = beta
+                travel += fabs(self.changes[n_moved])
+                n_moved += 1
+        if TRACE:
+            with gil:
+                print(self.source.single, self.active.count, "free", self.active.extremes.n_free, "q", size, "moved", n_moved, "steps", self.block.n_steps, self.active.extremes.violation)
+        self.update(self.active.order, self.active.count, n_moved)
+        self.travel += travel
+        self.n_idle_rounds += not travel > 16 * DBL_EPSILON * self.travel
+        self.block.effort += size * (size + 20.0) + 10.0 * self.active.count
+        return 0
+
+    cdef Selection rows_of(
+        self, const Py_ssize_t* variables, Py_ssize_t count, Py_ssize_t* out
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(count):
+            out[k] = self.rows[variables[k]]
+        return Selection(out, count)
+
+    cdef int update(
+        self, const Py_ssize_t* variables, Py_ssize_t count, Py_ssize_t n_moved
+    ) except -1 nogil:
+        """Take the first `n_moved` of `moved` and `changes` off these variables' residuals."""
+        if n_moved == 0:
+            return 0
+        memset(self.products, 0, count * sizeof(double))
+        self.source.add_product(
+            self.rows_of(variables, count, self.left_rows),
+            self.rows_of(self.moved, n_moved, self.right_rows), self.changes, self.products,
+        )
+        cdef Py_ssize_t k
+        for k in range(count):
+            self.variables[variables[k]].residual -= self.products[k]
+        if self.source.single:
+            for k in range(count):
+                self.trusted[variables[k]] = False
+        return 0
+
+    cdef int recompute(self, const Py_ssize_t* variables, Py_ssize_t count) except -1 nogil:
+        """Find these variables' residuals from β alone."""
+        cdef Py_ssize_t k, n_support = 0
+        for k in range(self.n):
+            self.moved[n_support], self.changes[n_support] = k, self.variables[k].beta
+            n_support += self.variables[k].beta != 0
+        for k in range(count):
+            self.variables[variables[k]].residual = self.target[variables[k]]
+            self.trusted[variables[k]] = True
+        return self.update(variables, count, n_support)
+
+    cdef int reopen(self) except -1 nogil:
+        """Make every variable active and up to date."""
+        cdef Py_ssize_t first, n_moved
+        while self.active.n_batches > 0:
+            first = self.active.count
+            n_moved = self.active.reopen_batch(self.moved, self.changes)
+            self.update(self.active.order + first, self.active.count - first, n_moved)
+            if TRACE:
+                with gil:
+                    print("reopen", self.active.count - first, n_moved)
+        self.active.survey()
+        return 0
+
+    cdef int verify(self, double tol) except -1 nogil:
+        """Go over to float64, and recompute each residual whose error could change the answer."""
+        cdef Py_ssize_t v, count
+        if self.source.single:
+            with gil:
+                self.source = self.exact_source
+        elif DBL_EPSILON * self.travel * self.kernel_scale > 1e-3 * tol:
+            # Rounding may have built up over the updates. A recomputation is not itself checked
+            # for ever: it counts as an idle round.
+            self.recompute(self.active.order, self.n)
+            self.travel = self.mass()
+            self.n_idle_rounds += 10
+            self.active.survey()
+        while True:
+            count = 0
+            for v in range(self.n):
+                self.listed[count] = v
+                count += not self.trusted[v] and self.is_in_doubt(v)
+            if count == 0:
+                return 0
+            if TRACE:
+                with gil:
+                    print("verify", count)
+            self.recompute(self.listed, count)
+            self.active.survey()
+
+    cdef bint is_in_doubt(self, Py_ssize_t v) noexcept nogil:
+        """Whether a float32 residual enters βᵀKβ, or could be an extreme of its group."""
+        cdef Variable* variable = &self.variables[v]
+        cdef double error = self.fast_errors[self.rows[v]] * self.travel
+        cdef double top = self.active.extremes.top[variable.group]
+        cdef double bottom = self.active.extremes.bottom[variable.group]
+        return not (
+            variable.beta == 0
+            and rise_gain(variable, self.epsilon) + error < min(top, bottom)
+            and fall_loss(variable, self.epsilon) - error > max(top, bottom)
+        )
+
+    cdef double noise(self) noexcept nogil:
+        """The violation that rounding alone would typically cause, in the precision in use."""
+        cdef double beta, squares = 0
+        cdef Py_ssize_t v
+        for v in range(self.n):
+            beta = self.variables[v].beta
+            squares += beta * beta * self.diagonal[self.rows[v]]
+        return (
+            4 * DBL_EPSILON * self.target_scale
+            + (FLT_EPSILON if self.source.single else DBL_EPSILON)
+            * sqrt(squares) * sqrt(self.kernel_scale)
+        )
+
+    cdef double mass(self) noexcept nogil:
+        cdef double total = 0
+        cdef Py_ssize_t v
+        for v in range(self.n):
+            total += fabs(self.variables[v].beta)
+        return total
+
+    cdef double middle(self, int group) noexcept nogil:
+        """The middle of a group's extremes, or the one that exists."""
+        cdef double top = self.active.extremes.top[group]
+        cdef double bottom = self.active.extremes.bottom[group]
+        if isfinite(top):
+            return (top + bottom) / 2 if isfinite(bottom) else top
+        return bottom if isfinite(bottom) else 0
+
+    cdef double offset(self, int group) noexcept nogil:
+        """A group's multiplier: the mean over its free variables, which all stand for it."""
+        cdef double total = 0
+        cdef Py_ssize_t v, count = 0
+        if group >= self.n_constraints:
+            return 0
+        for v in range(self.n):
+            if self.variables[v].group == group and is_free(&self.variables[v], self.epsilon):
+                total += rise_gain(&self.variables[v], self.epsilon)
+                count += 1
+        return total / count if count else self.middle(group)
+
+    cdef solution(self):
+        arrays = np.empty(self.n), np.empty(self.n)
+        cdef double[::1] beta = arrays[0], scores = arrays[1]
+        cdef double[2] offsets = [self.offset(0), self.offset(1)]
+        cdef double pull, lower, upper, gap = 0, squared_norm = 0, reach = 0
+        cdef Py_ssize_t v
+        cdef Variable* variable
+        for v in range(self.n):
+            beta[v] = self.variables[v].beta
+            reach = max(reach, fabs(beta[v]))
+            scores[v] = self.target[v] - self.variables[v].residual
+            squared_norm += beta[v] * scores[v]
+        # The gap is a sum of Fenchel gaps. An endless side of the box ends at the largest |β|.
+        for v in range(self.n):
+            variable = &self.variables[v]
+            pull = variable.residual - offsets[variable.group]
+            lower = variable.lower if isfinite(variable.lower) else -reach
+            upper = variable.upper if isfinite(variable.upper) else reach
+            gap += (
+                max((pull - self.epsilon) * upper, (pull + self.epsilon) * lower, 0.0)
+                - (pull * beta[v] - self.epsilon * fabs(beta[v]))
+            )
+        violation = self.active.extremes.violation
+        return Solution(
+            *arrays, (offsets[0], offsets[1]), squared_norm, violation, max(gap, 0.0),
+            self.block.n_steps, violation <= 16 * self.noise(),
+        )

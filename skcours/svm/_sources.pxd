@@ -1,0 +1,11 @@
+from skcours._core.pairwise cimport Selection
+
+
+cdef class Source:
+    cdef readonly Py_ssize_t n_rows
+    cdef readonly bint single
+
+    cdef int fill_block(self, Selection rows, void* out, Py_ssize_t stride) except -1 nogil
+    cdef int add_product(
+        self, Selection rows, Selection columns, const double* weights, double* out
+    ) except -1 nogil

@@ -1,0 +1,138 @@
+"""The kernel between training rows, prepared once for all class pairs, folds and values of C."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from skcours._core.kernel import Kernel
+from skcours._core.memory import check_memory
+from skcours._core.pairwise import Pairing
+from skcours._core.pulse import Pulse
+from skcours._core.rows import Rows, typical_row
+from skcours._core.typing import Array, Matrix
+from skcours._core.validation import check_no_overflow
+from skcours.svm._smo import MAX_EXACT_SIZE
+from skcours.svm._sources import FusedSource, LinearSource, Source, StoredSource
+
+import os
+
+# Storing the matrix pays once a value takes this many nanoseconds (`mnist5k`, `reviews`).
+_STORE_COST = float(os.environ.get("T_STORE", 4.0))
+# Float32 can guide the search while gamma ‖x‖² stays within these limits: below, kernel values
+# are too close to 1, and above, distances lose too many digits.
+_FLOAT32_EXPONENTS = (1e-3, 1e4)
+_FLOAT32_ROUNDING = 2.0**-24
+
+
+class Reader(NamedTuple):
+    """What one solver, on one thread, reads the kernel through."""
+
+    exact: Source
+    fast: Source | None
+    pulse: Pulse
+    diagonal: Array
+    fast_errors: Array | None
+
+
+class TrainingKernel:
+    """The kernel matrix of the rows `used` of X, in whichever form is quickest to read.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        One of the engine's, or "precomputed", for which X is the matrix.
+    X : validated matrix
+    used : intp array
+        The rows that count, with those that are read together side by side.
+    centred : bool
+        Whether every programme has Σβ = 0, so that a linear kernel may be centred.
+    cache_bytes : float
+        The most that a stored matrix may take.
+
+    Attributes
+    ----------
+    position : the row of the matrix that stands for each used row of X.
+    centre : what was subtracted from the rows, or None.
+    diagonal : by position, the size of k(x, x), or a bound on it.
+    """
+
+    def __init__(
+        self, kernel: Kernel, X: Matrix, used: Array, *, centred: bool, cache_bytes: float
+    ) -> None:
+        self.kernel = kernel
+        self.position = np.arange(X.shape[0])
+        self.centre: Array | None = None
+        self._matrix: Array | None = None
+        self._fast_rows: Rows | None = None
+        self._fast_errors: Array | None = None
+        if kernel.name == "precomputed":
+            self._hold(_as_dense(X))
+            return
+
+        if len(used) < X.shape[0]:
+            X = X[used]
+            self.position[used] = np.arange(len(used))
+        self.centre = typical_row(X) if centred and kernel.name == "linear" else kernel.centre(X)
+        self._rows = kernel.rows(X, self.centre)
+        self.diagonal = self._diagonal_bound(X)
+        if kernel.name == "linear":
+            return
+        pairing = Pairing(kernel, self._rows, self._rows)
+        if pairing.entry_cost > _STORE_COST and 8 * len(used) ** 2 <= cache_bytes:
+            matrix = np.empty((len(used), len(used)))
+            order = self.position[used]
+            pairing.write_matrix(matrix, order, order)
+            self.position[used] = np.arange(len(used))
+            self._hold(matrix)
+        elif kernel.name == "rbf" and len(used) > MAX_EXACT_SIZE:
+            self._prepare_float32(X)
+
+    def _hold(self, matrix: Array) -> None:
+        self._matrix = matrix
+        self.diagonal = np.abs(matrix.diagonal(), dtype=float)
+
+    def _diagonal_bound(self, X: Matrix) -> Array:
+        kernel, norms = self.kernel, self._rows.norms
+        with np.errstate(over="ignore"):
+            if kernel.name == "poly":
+                norms = (kernel.gamma * norms + abs(kernel.coef0)) ** kernel.degree
+            elif kernel.name == "min":
+                norms = np.asarray(X.sum(axis=1, dtype=float)).ravel()
+            elif kernel.name != "linear":
+                norms = np.ones(len(norms))
+            check_no_overflow(norms.sum(), "The kernel matrix")
+        return norms
+
+    def _prepare_float32(self, X: Matrix) -> None:
+        gamma, norms = self.kernel.gamma, self._rows.norms
+        low, high = _FLOAT32_EXPONENTS
+        if not (1e-20 < gamma < 1e20 and low / gamma < norms.mean() and norms.max() < high / gamma):
+            return
+        self._fast_rows = self.kernel.rows(X, self.centre, np.float32)
+        # A squared distance d of t terms is off by at most (t/2 + 6) u (‖x‖ + ‖y‖)², and
+        # ‖y‖ ≤ ‖x‖ + √d, so exp(−γd) is off by at most (t/2 + 6) u (8γ‖x‖² + 1) whatever y is.
+        # The exponential and the sum over a panel add 24 u.
+        terms = self._fast_rows.longest
+        self._fast_errors = _FLOAT32_ROUNDING * ((terms / 2 + 6) * (8 * gamma * norms + 1) + 24)
+
+    def reader(self, report: Callable[[float], None] | None = None) -> Reader:
+        """Fresh workspaces. `report` hears the KKT violation ten times a second."""
+        pulse = Pulse(report)
+        if self._matrix is not None:
+            return Reader(StoredSource(self._matrix, pulse), None, pulse, self.diagonal, None)
+        pairing = Pairing(self.kernel, self._rows, self._rows, pulse=pulse)
+        exact = (LinearSource if self.kernel.name == "linear" else FusedSource)(pairing)
+        fast = None
+        if (rows := self._fast_rows) is not None:
+            fast = FusedSource(Pairing(self.kernel, rows, rows, pairing.team, pulse))
+        return Reader(exact, fast, pulse, self.diagonal, self._fast_errors)
+
+
+def _as_dense(K: Matrix) -> Array:
+    if sparse.issparse(K):
+        check_memory(8 * K.shape[0] ** 2, "The precomputed kernel matrix", "Use fewer rows.")
+        K = K.toarray()
+    # The matrix is symmetric, so Fortran order needs no copy.
+    return np.ascontiguousarray(K.T if K.flags.f_contiguous else K)
