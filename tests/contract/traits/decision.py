@@ -1,0 +1,5 @@
+from sklearn.naive_bayes import GaussianNB
+
+from tests.contract.roster import Traits
+
+TRAITS = [Traits("MinimumRiskClassifier", wrapped={"estimator": GaussianNB()})]
