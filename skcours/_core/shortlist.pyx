@@ -1,0 +1,361 @@
+"""The k smallest distances of each query, with equal ones going to the lower index.
+
+A distance has one definition here: the float64 terms of the gaps, added in the order of the
+features. Dense and sparse rows, every instruction set and every way of searching give its bits.
+"""
+
+cimport cython
+from cython cimport floating
+from libc.float cimport DBL_EPSILON, DBL_MIN, FLT_EPSILON, FLT_MIN
+from libc.math cimport INFINITY, fabs, isnan, pow, sqrt
+from libc.stdint cimport uint64_t
+
+from skcours._core.buffer cimport Arena
+from skcours._core.pairwise cimport Pairing, Selection, select
+from skcours._core.tiles cimport Tile, pick
+
+import numpy as np
+from scipy import sparse
+
+
+cdef extern from "skcours/_core/shortlist.h" nogil:
+    uint64_t bits_below "sk_bits_below"(const void* line, double limit)
+    int lowest_bit "sk_lowest_bit"(uint64_t bits)
+
+
+# A shortlist has room for 2k rows and this many more (`letter`, k = 5).
+cdef Py_ssize_t SPARE_ROOM = 6
+# One row in this many sets the first limits. Otherwise sorted data would approach a query row by
+# row, and half of them would enter its shortlist.
+cdef Py_ssize_t PRIMING_STEP = 64
+cdef Py_ssize_t FINISH_QUERIES = 32  # in one task
+
+
+cdef struct Candidate:
+    double key
+    Py_ssize_t index
+
+
+cdef inline bint precedes(Candidate a, Candidate b) noexcept nogil:
+    return (a.key < b.key) | ((a.key == b.key) & (a.index < b.index))
+
+
+cdef inline Py_ssize_t partition(Candidate* items, Py_ssize_t count) noexcept nogil:
+    """Split around the middle item, without a branch, and return where that item ends."""
+    cdef Candidate item, pivot = items[count // 2]
+    cdef Py_ssize_t j, n_before = 0
+    items[count // 2] = items[count - 1]
+    for j in range(count - 1):
+        item = items[j]
+        items[j] = items[n_before]
+        items[n_before] = item
+        n_before += precedes(item, pivot)
+    items[count - 1] = items[n_before]
+    items[n_before] = pivot
+    return n_before
+
+
+cdef void bring_forward(Candidate* items, Py_ssize_t count, Py_ssize_t k) noexcept nogil:
+    """Put the k-th item in its place, after all that precede it."""
+    cdef Py_ssize_t place
+    while count > 1:
+        place = partition(items, count)
+        if place == k - 1:
+            return
+        if place >= k:
+            count = place
+        else:
+            items, count, k = items + place + 1, count - place - 1, k - place - 1
+
+
+cdef void write_sorted(
+    Candidate* items, Py_ssize_t count, double* keys, Py_ssize_t* indices
+) noexcept nogil:
+    cdef Py_ssize_t half = count // 2
+    if count > 0:
+        bring_forward(items, count, half + 1)
+        keys[half], indices[half] = items[half].key, items[half].index
+        write_sorted(items, half, keys, indices)
+        write_sorted(items + half + 1, count - half - 1, keys + half + 1, indices + half + 1)
+
+
+def smallest(values, Py_ssize_t k, labels=None, starts=None):
+    """The k smallest values of each row, in rising order, and their labels.
+
+    `values` is a matrix, or flat with the row `starts` of CSR. `labels` has the same shape and
+    defaults to the columns. NaN counts as infinity.
+    """
+    if starts is None:
+        starts = np.arange(values.shape[0] + 1) * values.shape[1]
+    if not 1 <= k <= np.diff(starts).min():
+        raise ValueError(f"Some rows have fewer than {k} values.")
+    cdef const double[::1] keys = np.asarray(values, dtype=np.float64).ravel()
+    cdef const Py_ssize_t[::1] first = np.ascontiguousarray(starts, dtype=np.intp)
+    cdef const Py_ssize_t[::1] index = (
+        None if labels is None else np.asarray(labels, dtype=np.intp).ravel()
+    )
+    cdef bint by_column = labels is None
+    cdef Py_ssize_t i, j, count, n_rows = first.shape[0] - 1, room = 2 * k + SPARE_ROOM
+    found = np.empty((n_rows, k)), np.empty((n_rows, k), np.intp)
+    cdef double[:, ::1] out_keys = found[0]
+    cdef Py_ssize_t[:, ::1] out_index = found[1]
+    cdef Arena arena = Arena()
+    cdef Candidate* items = <Candidate*>arena.zeros(room, sizeof(Candidate))
+    cdef double limit
+    with nogil:
+        for i in range(n_rows):
+            count, limit = 0, INFINITY
+            for j in range(first[i], first[i + 1]):
+                if keys[j] > limit:
+                    continue
+                items[count].key = INFINITY if isnan(keys[j]) else keys[j]
+                items[count].index = j - first[i] if by_column else index[j]
+                count += 1
+                if count == room:
+                    bring_forward(items, count, k)
+                    count, limit = k, items[k - 1].key
+            bring_forward(items, count, k)
+            write_sorted(items, k, &out_keys[i, 0], &out_index[i, 0])
+    return found
+
+
+@cython.final
+cdef class Points:
+    """Rows as the user gave them, in float64: dense, or canonical CSR."""
+
+    cdef readonly Py_ssize_t n_rows, n_features
+    cdef bint compressed
+    cdef const double[::1] values
+    cdef const Py_ssize_t[::1] features, starts
+
+    def __cinit__(self, X):
+        self.n_rows, self.n_features = X.shape
+        self.compressed = sparse.issparse(X)
+        self.values = np.asarray(X.data if self.compressed else X, dtype=np.float64).ravel()
+        if self.compressed:
+            self.features = np.ascontiguousarray(X.indices, dtype=np.intp)
+            self.starts = np.ascontiguousarray(X.indptr, dtype=np.intp)
+
+
+cdef inline double add_gap(double total, double gap, double order) noexcept nogil:
+    # A stored term cannot be fused with the addition, which only some processors would do.
+    cdef volatile double square
+    if order == 2:
+        square = gap * gap
+        return total + square
+    if order == 1:
+        return total + fabs(gap)
+    return max(total, fabs(gap)) if order == INFINITY else total + pow(fabs(gap), order)
+
+
+cdef double minkowski(
+    Points left, Py_ssize_t i, Points right, Py_ssize_t j, double order
+) noexcept nogil:
+    cdef Py_ssize_t a, b, in_left, in_right, n_features = left.n_features
+    cdef double gap, total = 0
+    cdef const double* x
+    cdef const double* y
+    if left.compressed:
+        a, b = left.starts[i], right.starts[j]
+        while a < left.starts[i + 1] or b < right.starts[j + 1]:
+            in_left = left.features[a] if a < left.starts[i + 1] else n_features
+            in_right = right.features[b] if b < right.starts[j + 1] else n_features
+            gap = left.values[a] if in_left <= in_right else 0
+            gap -= right.values[b] if in_right <= in_left else 0
+            a += in_left <= in_right
+            b += in_right <= in_left
+            total = add_gap(total, gap, order)
+    else:
+        x, y = &left.values[i * n_features], &right.values[j * n_features]
+        for a in range(n_features):
+            total = add_gap(total, x[a] - y[a], order)
+    if order == 2:
+        return sqrt(total)
+    return total if order == 1 or order == INFINITY else pow(total, 1 / order)
+
+
+cdef check_alike(Points left, Points right):
+    if left.compressed != right.compressed or left.n_features != right.n_features:
+        raise ValueError("Both sets of points need the same layout and the same features.")
+
+
+def distances_to(Points left not None, Points right not None, candidates, double order):
+    """The Minkowski distance from each left-hand row i to the right-hand rows `candidates[i]`."""
+    check_alike(left, right)
+    cdef const Py_ssize_t[:, :] index = candidates
+    if len(candidates) != left.n_rows or candidates.min() < 0 or candidates.max() >= right.n_rows:
+        raise IndexError("The candidates do not fit the points.")
+    distances = np.empty(candidates.shape)
+    cdef double[:, ::1] out = distances
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(index.shape[0]):
+            for j in range(index.shape[1]):
+                out[i, j] = minkowski(left, i, right, index[i, j], order)
+    return distances
+
+
+@cython.final
+cdef class Shortlists:
+    """A search that screens with the engine's rounded distances and decides with exact ones.
+
+    With D a true (squared) distance, the engine errs by at most `rate` times the sum of the two
+    norms, which is at most `rate * (3 * norm + 2 * D)` by the triangle inequality. Each query
+    keeps the rows that could still be among its k nearest under that bound.
+
+    Parameters
+    ----------
+    pairing : Pairing
+        Of "sqeuclidean" or "manhattan", with the queries on the left.
+    left, right : Points
+        The same rows, uncentred and unrounded.
+    k : int
+    """
+
+    cdef Pairing pairing
+    cdef Points left, right
+    cdef Py_ssize_t k, room
+    cdef bint squared
+    cdef double rate, underflow
+    cdef const Py_ssize_t* columns
+    cdef Arena arena
+    cdef Candidate* items
+    cdef Py_ssize_t* counts
+    cdef double* limits  # rounded distances from here up cannot be among the nearest
+    cdef Py_ssize_t[::1] n_settled
+    cdef double[:, ::1] distances
+    cdef Py_ssize_t[:, ::1] indices
+
+    def __cinit__(
+        self, Pairing pairing not None, Points left not None, Points right not None, Py_ssize_t k
+    ):
+        check_alike(left, right)
+        shape = pairing.left.shape[0], pairing.right.shape[0]
+        if shape != (left.n_rows, right.n_rows) or not 1 <= k <= right.n_rows:
+            raise ValueError("The points and k do not fit the pairing.")
+        self.pairing, self.left, self.right = pairing, left, right
+        self.k, self.room = k, 2 * k + SPARE_ROOM
+        self.squared = not pairing.left.manhattan
+        cdef bint single = pairing.left.data.single
+        cdef double n_roundings = 2 * pairing.left.longest + 12
+        self.rate = n_roundings * (FLT_EPSILON if single else DBL_EPSILON)
+        self.rate += 2 * (n_roundings + pairing.right.longest) * DBL_EPSILON
+        self.underflow = (n_roundings + pairing.right.longest) * (FLT_MIN if single else DBL_MIN)
+        self.arena = Arena()
+        self.items = <Candidate*>self.arena.zeros(left.n_rows * self.room, sizeof(Candidate))
+        self.counts = <Py_ssize_t*>self.arena.zeros(left.n_rows, sizeof(Py_ssize_t))
+        self.limits = <double*>self.arena.zeros(left.n_rows, sizeof(double))
+        self.n_settled = np.zeros(left.n_rows, np.intp)
+
+    def search(self, double[:, ::1] distances, Py_ssize_t[:, ::1] indices):
+        """Fill both arrays, and return how many exact distances that took."""
+        cdef Py_ssize_t i, n_queries = self.left.n_rows
+        for shape in (np.shape(distances), np.shape(indices)):
+            if shape != (n_queries, self.k):
+                raise ValueError("The output does not have one row of k for each query.")
+        self.distances, self.indices = distances, indices
+        sample = np.arange(0, self.right.n_rows, PRIMING_STEP, dtype=np.intp)
+        cdef Selection primer = select(sample, self.right.n_rows)
+        cdef Selection queries = Selection(NULL, n_queries)
+        cdef Selection everything = Selection(NULL, self.right.n_rows)
+        cdef double final_cost = 4.0 * n_queries * self.k * (10 + self.pairing.left.longest)
+        with nogil:
+            for i in range(n_queries):
+                self.limits[i] = INFINITY
+            if primer.count >= 2 * self.room:
+                self.columns = primer.index
+                self.pairing.sweep(queries, primer, screen_tile, <void*>self)
+            for i in range(n_queries):
+                self.counts[i] = 0
+            self.columns = NULL
+            self.pairing.sweep(queries, everything, screen_tile, <void*>self)
+            self.pairing.team.run(
+                finish_task, <void*>self, 1 + (n_queries - 1) // FINISH_QUERIES, final_cost
+            )
+        return int(np.sum(self.n_settled))
+
+    cdef void prune(self, Py_ssize_t query) noexcept nogil:
+        """Lower the limit to what the k-th rounded distance allows, and drop the rows above it."""
+        cdef Candidate* items = self.items + query * self.room
+        cdef Py_ssize_t j, count = self.k
+        bring_forward(items, self.counts[query], self.k)
+        cdef double slack = 3 * self.rate * self.pairing.left.data.norms[query] + self.underflow
+        cdef double farthest = (items[self.k - 1].key + slack) / (1 - 2 * self.rate)
+        self.limits[query] = min(self.limits[query], farthest * (1 + 2 * self.rate) + slack)
+        for j in range(self.k, self.counts[query]):
+            items[count] = items[j]
+            count += items[j].key < self.limits[query]
+        self.counts[query] = count
+
+    cdef void settle(self, Py_ssize_t query) noexcept nogil:
+        """Keep the k nearest rows of the shortlist, with their exact distances as keys."""
+        cdef Candidate* items = self.items + query * self.room
+        cdef double order = 2 if self.squared else 1
+        cdef Py_ssize_t j
+        for j in range(self.counts[query]):
+            items[j].key = minkowski(self.left, query, self.right, items[j].index, order)
+        self.n_settled[query] += self.counts[query]
+        bring_forward(items, self.counts[query], self.k)
+        self.counts[query] = self.k
+
+    cdef void make_room(self, Py_ssize_t query) noexcept nogil:
+        cdef Candidate* items = self.items + query * self.room
+        cdef Py_ssize_t j
+        self.prune(query)
+        if 2 * self.counts[query] <= self.k + self.room:
+            return
+        if self.columns != NULL:  # only the limit matters while priming
+            self.counts[query] = self.k
+            return
+        self.settle(query)
+        if items[self.k - 1].key == 0:  # a later row could only tie, and lose
+            self.limits[query] = 0
+        if self.squared:
+            for j in range(self.k):
+                items[j].key *= items[j].key
+
+
+cdef inline void screen(
+    Shortlists lists, const floating* lines, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows,
+    Py_ssize_t first_column,
+) noexcept nogil:
+    cdef uint64_t bits, real_columns = ~(<uint64_t>0) >> (64 - tile.n_columns)
+    cdef Py_ssize_t j, query
+    cdef const floating* line
+    for query in range(first_row, first_row + n_rows):
+        line = lines + (query - first_row) * tile.stride
+        bits = bits_below(<floating*>line, lists.limits[query]) & real_columns
+        while bits:
+            j = lowest_bit(bits)
+            bits &= bits - 1
+            lists.items[query * lists.room + lists.counts[query]] = Candidate(
+                line[j], pick(lists.columns, first_column + j)
+            )
+            lists.counts[query] += 1
+            if lists.counts[query] == lists.room:
+                lists.make_room(query)
+                bits &= bits_below(<floating*>line, lists.limits[query])
+
+
+cdef void screen_tile(
+    void* context, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows, Py_ssize_t first_column
+) noexcept nogil:
+    if tile.single:
+        screen(<Shortlists>context, <float*>tile.values, tile, first_row, n_rows, first_column)
+    else:
+        screen(<Shortlists>context, <double*>tile.values, tile, first_row, n_rows, first_column)
+
+
+cdef inline void finish(Shortlists lists, Py_ssize_t first) noexcept nogil:
+    cdef Py_ssize_t query
+    for query in range(first, min(first + FINISH_QUERIES, lists.left.n_rows)):
+        lists.prune(query)
+        lists.settle(query)
+        write_sorted(
+            lists.items + query * lists.room, lists.k,
+            &lists.distances[query, 0], &lists.indices[query, 0],
+        )
+
+
+cdef void finish_task(void* context, Py_ssize_t task, int thread) noexcept nogil:
+    finish(<Shortlists>context, task * FINISH_QUERIES)
