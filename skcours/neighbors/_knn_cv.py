@@ -1,0 +1,155 @@
+"""Choose the number of neighbours by leave-one-out."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.utils import Tags
+
+from skcours._core.parameters import CALLABLE, Integer, OneOf, Rules
+from skcours._core.public import public
+from skcours._core.typing import Array, Data
+from skcours.neighbors._knn import KNeighborsVote, class_votes, elected
+
+
+class _LeftOut(ClassifierMixin, BaseEstimator):
+    """Shows a scorer the votes that each training row gets from the others."""
+
+    def __init__(self, classes: Array, codes: Array, weights: Array) -> None:
+        self.classes, self.codes, self.weights = classes, codes, weights
+
+    @property
+    def classes_(self) -> Array:
+        return self.classes
+
+    def predict(self, X: Data) -> Array:
+        return self.classes[elected(self.codes, self.weights, len(self.classes))]
+
+    def predict_proba(self, X: Data) -> Array:
+        votes = class_votes(self.codes, self.weights, len(self.classes))
+        return votes / self.weights.sum(axis=1, keepdims=True)
+
+
+@public
+class KNeighborsClassifierCV(KNeighborsVote):
+    """k nearest neighbours, with k chosen by leave-one-out.
+
+    One search finds the `max_neighbors` nearest other rows of each training row. Their first k
+    are the neighbours that the row would have in a model fitted without it, so every k is scored
+    exactly from that one search. The best k wins, and the smallest among equals.
+
+    Parameters
+    ----------
+    max_neighbors : int, default=30
+        The largest k to try. It is lowered to n_samples − 1 if need be.
+    scoring : str or callable, default=None
+        A scikit-learn scorer, applied once to all the left-out predictions. None is accuracy.
+    weights : {"uniform", "distance"}, callable or None, default="uniform"
+        With ``"distance"``, a neighbour weighs the inverse of its distance, and neighbours at
+        distance 0 share all the weight. A callable maps an array of distances to weights.
+    algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
+        A hint that never changes the result. ``"auto"`` takes the cheaper of a fused scan and a
+        k-d tree; both tree names ask for the k-d tree wherever the metric allows it.
+    leaf_size : int, default=30
+        Accepted for compatibility.
+    p : float, default=2
+        The order of the Minkowski distance: 1 is Manhattan and 2 is Euclidean.
+    metric : str, callable or DistanceMetric, default="minkowski"
+        Any name in ``sklearn.neighbors.VALID_METRICS``, or a function of two rows. With
+        ``"precomputed"``, X holds the distances to the training rows; if it is sparse, only its
+        stored entries can be neighbours.
+    metric_params : dict, default=None
+        Further arguments of the metric.
+    n_jobs : int, default=None
+        Accepted for compatibility. Threads follow ``OMP_NUM_THREADS`` and threadpoolctl.
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+        The chosen k.
+    best_score_ : float
+        Its score.
+    cv_scores_ : ndarray of shape (n_tried,)
+        The leave-one-out score of k = 1, 2, ...
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    effective_metric_ : str or callable
+        The metric in use, such as ``"euclidean"`` for ``"minkowski"`` with ``p=2``.
+    effective_metric_params_ : dict
+        Its arguments.
+    n_samples_fit_ : int
+        The number of training rows.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they were all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skcours.neighbors import KNeighborsClassifierCV
+    >>> model = KNeighborsClassifierCV().fit(*load_iris(return_X_y=True))
+    >>> model.n_neighbors_, round(model.best_score_, 2)
+    (19, 0.98)
+    """
+
+    _rules: Rules = {
+        **{name: rule for name, rule in KNeighborsVote._rules.items() if name != "n_neighbors"},
+        "max_neighbors": [Integer(1)],
+        "scoring": [OneOf(*get_scorer_names()), CALLABLE, None],
+    }
+
+    def __init__(
+        self,
+        max_neighbors: int = 30,
+        *,
+        scoring: str | Callable | None = None,
+        weights: str | Callable | None = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_neighbors = max_neighbors
+        self.scoring = scoring
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Data, y: Data) -> Self:
+        """Score every k, and keep the best with all the training rows."""
+        self._fit_vote(X, y, multi_output=False)
+        if self.n_samples_fit_ < 2:
+            raise ValueError("Leave-one-out needs at least 2 rows; got n_samples=1.")
+        self.cv_scores_ = np.fromiter(self._scores(), float)
+        self.n_neighbors_ = int(np.nanargmax(self.cv_scores_)) + 1
+        self.best_score_ = float(self.cv_scores_[self.n_neighbors_ - 1])
+        return self
+
+    def _scores(self) -> Iterator[float]:
+        distances, indices = self._nearest(None, min(self.max_neighbors, self.n_samples_fit_ - 1))
+        truth = self._codes[0]
+        codes = truth[indices]
+        for k in range(1, indices.shape[1] + 1):
+            votes = _LeftOut(self.classes_, codes[:, :k], self._vote_weights(distances[:, :k]))
+            if self.scoring is None:
+                yield np.mean(votes.predict(None) == self.classes_[truth])
+            else:
+                yield get_scorer(self.scoring)(votes, self._fit_X, self.classes_[truth])
+
+    @property
+    def _default_k(self) -> int:
+        return self.n_neighbors_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label = False
+        return tags
