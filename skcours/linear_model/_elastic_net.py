@@ -238,8 +238,10 @@ class Lasso(ElasticNet):
         The weights v; 0 leaves a feature free.
     standardize : bool, default=False
         Whether s holds the columns' standard deviations, rather than ones.
-    warm_start, positive, verbose, precompute, copy_X, random_state, selection
+    warm_start, positive, verbose : bool, default=False
         As in :class:`ElasticNet`.
+    precompute, copy_X, random_state, selection : optional
+        Accepted for compatibility.
 
     Examples
     --------

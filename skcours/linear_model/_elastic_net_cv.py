@@ -294,9 +294,9 @@ class ElasticNetCV(_DescentCV):
     cv_rule : {"best", "one_se"}, default="best"
         Take the lowest mean error, or the largest alpha whose mean error is within one standard
         error of that lowest, at the same `l1_ratio`.
-    fit_intercept, positive, penalty_weights, max_iter, tol, verbose
+    fit_intercept, positive, penalty_weights, max_iter, tol, verbose : optional
         As in :class:`ElasticNet`.
-    precompute, copy_X, random_state, selection
+    precompute, copy_X, random_state, selection : optional
         Accepted for compatibility.
 
     Attributes
@@ -374,11 +374,11 @@ class LassoCV(_DescentCV):
         The grid, or the size of a geometric one.
     cv_rule : {"best", "one_se"}, default="best"
         Take the lowest mean error, or the largest alpha within one standard error of it.
-    eps, cv, n_jobs, standardize
+    eps, cv, n_jobs, standardize : optional
         As in :class:`ElasticNetCV`.
-    fit_intercept, positive, penalty_weights, max_iter, tol, verbose
+    fit_intercept, positive, penalty_weights, max_iter, tol, verbose : optional
         As in :class:`ElasticNet`.
-    precompute, copy_X, random_state, selection
+    precompute, copy_X, random_state, selection : optional
         Accepted for compatibility.
 
     Examples

@@ -1,0 +1,400 @@
+"""Logistic regression at one C, and what it shares with its cross-validated form."""
+
+import warnings
+from math import inf
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, log_expit, log_softmax, softmax
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skcours._core.class_weights import weights_of_classes
+from skcours._core.linear import LinearClassifierMixin, SparseCoefMixin, dense_coef
+from skcours._core.parameters import (
+    BOOLEAN,
+    CLASS_WEIGHT,
+    FRACTION,
+    N_JOBS,
+    NON_NEGATIVE,
+    POSITIVE,
+    RANDOM_STATE,
+    VERBOSE,
+    Integer,
+    OneOf,
+    Real,
+    Rules,
+    check_parameters,
+)
+from skcours._core.progress import Progress
+from skcours._core.public import public
+from skcours._core.typing import Array, Data, Matrix
+from skcours._core.validation import FLOAT_DTYPES, check_input, check_weights, encode_labels
+from skcours.linear_model._base import PENALTY_RULES, check_penalty_weights
+from skcours.linear_model._logistic_driver import (
+    Settings,
+    Solution,
+    solve_logistic,
+    warn_of_failures,
+)
+from skcours.linear_model._logistic_loss import Loss, RowLoss, Totals
+
+#: The `l1_ratio` that the older `penalty` parameter stands for.
+NAMED_RATIOS = {"l1": 1.0, "l2": 0.0}
+#: The rules that the estimators and the path function share.
+LOGISTIC_RULES: Rules = {
+    **PENALTY_RULES,
+    "C": [Real(0, inf, "right")],
+    "l1_ratio": [FRACTION],
+    "dual": [BOOLEAN],
+    "tol": [NON_NEGATIVE],
+    "fit_intercept": [BOOLEAN],
+    "intercept_scaling": [POSITIVE],
+    "class_weight": CLASS_WEIGHT,
+    "random_state": RANDOM_STATE,
+    "solver": [OneOf("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")],
+    "max_iter": [Integer(0)],
+    "verbose": VERBOSE,
+    "n_jobs": N_JOBS,
+}
+
+
+def pose_loss(
+    X: Matrix,
+    classes: Array,
+    labels: Array,
+    weights: Array,
+    fit_intercept: bool,
+    for_descent: bool,
+) -> RowLoss:
+    """The loss on validated rows, whose `weights` include those of their classes."""
+    totals = Totals.of_rows(X, labels, weights, len(classes))
+    if np.count_nonzero(totals.class_weights) < 2:
+        raise ValueError(
+            "This solver needs samples of at least 2 classes, but the weights leave at most one "
+            "class in the data."
+        )
+    return RowLoss.of_rows(X, labels, weights, totals, fit_intercept, for_descent=for_descent)
+
+
+class LogisticModel(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
+    """The predictions and the readings of a fitted logistic model."""
+
+    def _check_rows(self, X: Data, y: Data, sample_weight: Data) -> tuple[Matrix, Array, Array]:
+        """Set `classes_`, and return X, each row's class code, and the sample weights."""
+        if self.dual and self.solver != "liblinear":
+            raise ValueError(f"Solver {self.solver} supports only dual=False, got dual=True.")
+        X, y = check_input(self, X, y, accept_sparse=("csr", "csc"), dtype=FLOAT_DTYPES)
+        self.classes_, labels = encode_labels(y)
+        return X, labels, check_weights(sample_weight, len(y))
+
+    def _pose(self, X: Matrix, labels: Array, weights: Array, for_descent: bool) -> RowLoss:
+        factors = weights_of_classes(self.class_weight, self.classes_, labels, weights)
+        weights = weights * factors[labels]
+        return pose_loss(X, self.classes_, labels, weights, self.fit_intercept, for_descent)
+
+    def _settings(self, l1_ratio: float, loss: Loss) -> Settings:
+        weights = check_penalty_weights(self.penalty_weights, loss.shape[1] - 1)
+        return Settings(l1_ratio, weights, self.standardize, self.tol, self.max_iter)
+
+    def _keep_parameters(self, parameters: Array, dtype: Any) -> None:
+        self.coef_ = parameters[:, :-1].astype(dtype)
+        self.intercept_ = parameters[:, -1].astype(dtype)
+
+    def _keep_solution(self, solution: Solution, dtype: Any) -> None:
+        self._keep_parameters(solution.parameters, dtype)
+        self.kkt_violation_ = solution.violation
+        self.separated_ = solution.separated
+        self.objective_curve_ = solution.objectives
+        self.log_likelihood_curve_ = solution.log_likelihoods
+
+    def predict_proba(self, X: Data) -> Array:
+        """Estimate the probability of each class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of ``classes_``.
+        """
+        scores = self.decision_function(X)
+        return softmax(scores, 1) if scores.ndim > 1 else expit(np.column_stack([-scores, scores]))
+
+    def predict_log_proba(self, X: Data) -> Array:
+        """Estimate the logarithm of each class's probability, which stays finite where it is tiny.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The log-probabilities, in the order of ``classes_``.
+        """
+        scores = self.decision_function(X)
+        if scores.ndim > 1:
+            return log_softmax(scores, 1)
+        return log_expit(np.column_stack([-scores, scores]))
+
+    def against_reference(self, reference: Any = None) -> tuple[Array, Array]:
+        """Give the same model as log-odds of each other class against one class.
+
+        Parameters
+        ----------
+        reference : label, optional
+            The class to compare with. By default the last; with two classes the first, as in
+            ``coef_``.
+
+        Returns
+        -------
+        intercept : ndarray of shape (n_classes - 1,)
+            For the other classes, in the order of ``classes_``.
+        coef : ndarray of shape (n_classes - 1, n_features)
+            ``log(P(class) / P(reference))`` is ``intercept + coef @ x``.
+        """
+        check_is_fitted(self)
+        labels = self.classes_.tolist()
+        if reference is None:
+            reference = labels[-1 if len(labels) > 2 else 0]
+        if reference not in labels:
+            raise ValueError(
+                f"The reference must be one of the classes {labels}; got {reference!r}."
+            )
+        rows = np.column_stack([self.intercept_, dense_coef(self)])
+        if len(rows) == 1:
+            rows = np.vstack([np.zeros_like(rows), rows])
+        position = labels.index(reference)
+        rows = np.delete(rows - rows[position], position, axis=0)
+        return rows[:, 0], rows[:, 1:]
+
+    def odds_ratios(self, reference: Any = None) -> Array:
+        """Give the factor by which one more unit of a feature multiplies the odds of a class.
+
+        Parameters
+        ----------
+        reference : label, optional
+            The class that the odds are against, as in `against_reference`.
+
+        Returns
+        -------
+        ndarray of shape (n_classes - 1, n_features)
+            A row for each other class, in the order of ``classes_``.
+        """
+        with np.errstate(over="ignore"):
+            return np.exp(self.against_reference(reference)[1])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+@public
+class LogisticRegression(LogisticModel):
+    """Logistic regression, binary or softmax, with any mixture of L1 and L2 penalties.
+
+    With u the row weights, v the `penalty_weights` and s the column scales (1 unless
+    `standardize`), it minimises::
+
+        −Σ u_i log P(y_i | x_i) + (l1_ratio Σ v_j |s_j w_kj| + (1 − l1_ratio) Σ v_j (s_j w_kj)² / 2) / C
+
+    Two classes have one vector of slopes w, and more have one each. Columns need not be scaled.
+
+    Parameters
+    ----------
+    penalty : {"l1", "l2", "elasticnet", None}, optional
+        The older way to set `l1_ratio`, or with None to set ``C=np.inf``.
+    C : float, default=1.0
+        The inverse of the penalty's strength. ``np.inf`` gives maximum likelihood.
+    l1_ratio : float, default=0.0
+        The share of the L1 penalty. Any value works with any `solver`.
+    tol : float, default=1e-4
+        The fit stops when ``kkt_violation_`` is below this, or lower still if the mean objective
+        is under 0.1. Small and unpenalised problems are solved to full precision.
+    fit_intercept : bool, default=True
+        Whether to fit intercepts, which are never penalised.
+    class_weight : dict or "balanced", optional
+        Multiplies the weights of each class's rows.
+    max_iter : int, default=100
+        The most Newton or quasi-Newton steps to take.
+    verbose : bool or int, default=0
+        Whether to show a line of progress.
+    warm_start : bool, default=False
+        Whether to start from the last fit's coefficients.
+    solver, dual, intercept_scaling, random_state, n_jobs : optional
+        Accepted for compatibility. The method follows from the penalty and the shape of X.
+    penalty_weights : array-like of shape (n_features,), optional
+        Multiplies each feature's penalty; 0 leaves the feature free.
+    standardize : bool, default=False
+        Whether to penalise as if each column had variance 1 (mean square 1 without an
+        intercept). ``coef_`` is on the scale of the X given.
+    store_iterates : bool, default=False
+        Whether to keep the coefficients after each step.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        The slopes. With two classes they give the log-odds of the second.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The intercepts. Those of a softmax model sum to zero.
+    kkt_violation_ : float
+        The largest entry of the smallest subgradient of the objective, per unit of row weight,
+        on centred columns of variance 1.
+    separated_ : bool
+        Whether a fit without a penalty found that the likelihood has no maximum. It then warns.
+    n_iter_ : ndarray of shape (1,)
+        The steps taken.
+    objective_curve_, log_likelihood_curve_ : ndarray of shape (n_iter,)
+        The objective and the weighted log-likelihood after each step.
+    coef_curve_, intercept_curve_ : ndarray
+        ``coef_`` and ``intercept_`` after each step, along a first axis, if `store_iterates`.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns, if X had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_iris
+    >>> from skcours.linear_model import LogisticRegression
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(C=np.inf).fit(X[50:], y[50:])
+    >>> model.coef_.round(2)
+    array([[-2.47, -6.68,  9.43, 18.29]])
+    >>> float(model.log_likelihood_curve_[-1].round(4))
+    -5.9493
+    """
+
+    _rules: Rules = {
+        **LOGISTIC_RULES,
+        "penalty": [OneOf("l1", "l2", "elasticnet", "deprecated"), None],
+        "l1_ratio": [FRACTION, None],
+        "warm_start": [BOOLEAN],
+        "store_iterates": [BOOLEAN],
+    }
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "lbfgs",
+        max_iter: int = 100,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        penalty_weights: Data = None,
+        standardize: bool = False,
+        store_iterates: bool = False,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.penalty_weights = penalty_weights
+        self.standardize = standardize
+        self.store_iterates = store_iterates
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Minimise the objective.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : float or array-like of shape (n_samples,), optional
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
+        check_parameters(self)
+        X, labels, weights = self._check_rows(X, y, sample_weight)
+        loss = self._pose(X, labels, weights, for_descent=self._strength_and_ratio()[1] > 0)
+        return self._fit_loss(loss, self.classes_, X.dtype)
+
+    def _fit_loss(self, loss: Loss, classes: Array, dtype: Any = np.float64) -> Self:
+        """Fit on sums over rows, wherever they are gathered. Their weights include the classes'."""
+        self._check_penalty()
+        self.classes_, self.n_features_in_ = classes, loss.shape[1] - 1
+        C, l1_ratio = self._strength_and_ratio()
+        settings, start = self._settings(l1_ratio, loss), self._start(loss)
+        with Progress(type(self).__name__, self.verbose) as progress:
+            solution = solve_logistic(
+                loss, C, settings, start, keep_iterates=self.store_iterates, progress=progress
+            )
+        warn_of_failures([solution], settings)
+        self._keep_solution(solution, dtype)
+        self.n_iter_ = np.array([len(solution.objectives)], np.int32)
+        if solution.iterates is not None:
+            self.coef_curve_ = solution.iterates[..., :-1]
+            self.intercept_curve_ = solution.iterates[..., -1]
+        else:
+            for name in ("coef_curve_", "intercept_curve_"):
+                vars(self).pop(name, None)
+        return self
+
+    def _strength_and_ratio(self) -> tuple[float, float]:
+        """C and l1_ratio, once `penalty` has had its say."""
+        if self.penalty is None or self.C == inf:
+            return inf, 0.0
+        return self.C, NAMED_RATIOS.get(self.penalty, self.l1_ratio or 0.0)
+
+    def _check_penalty(self) -> None:
+        """Point out what `penalty` overrides."""
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
+        if self.penalty is None and self.C not in (1, inf):
+            warnings.warn("Setting penalty=None will ignore the C parameter.", stacklevel=4)
+        if self.penalty in NAMED_RATIOS and self.l1_ratio not in (
+            None,
+            0,
+            NAMED_RATIOS[self.penalty],
+        ):
+            warnings.warn(
+                f"Inconsistent values: penalty={self.penalty} with l1_ratio={self.l1_ratio}. The "
+                "l1_ratio parameter is only used when penalty is 'elasticnet' or left out.",
+                stacklevel=4,
+            )
+
+    def _start(self, loss: Loss) -> Array | None:
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return None
+        start = np.column_stack([dense_coef(self), self.intercept_]).astype(np.float64)
+        if start.shape != loss.shape:
+            raise ValueError(
+                f"warm_start needs the classes and features of the last fit: its coefficients have "
+                f"shape {self.coef_.shape}, and these data need {loss.shape[0], loss.shape[1] - 1}."
+            )
+        return start
