@@ -5,6 +5,9 @@ from skcours.linear_model._elastic_net_cv import ElasticNetCV, LassoCV
 from skcours.linear_model._elastic_net_path import enet_path, lasso_path
 from skcours.linear_model._lars import Lars, LassoLars, lars_path
 from skcours.linear_model._least_squares import LinearRegression
+from skcours.linear_model._logistic import LogisticRegression
+from skcours.linear_model._logistic_cv import LogisticRegressionCV
+from skcours.linear_model._logistic_path import LogisticPath, logistic_path
 from skcours.linear_model._ridge import Ridge, RidgeClassifier
 from skcours.linear_model._ridge_cv import RidgeCV
 from skcours.linear_model._ridge_path import RidgePath, ridge_path
@@ -17,6 +20,9 @@ __all__ = [
     "LassoCV",
     "LassoLars",
     "LinearRegression",
+    "LogisticPath",
+    "LogisticRegression",
+    "LogisticRegressionCV",
     "Ridge",
     "RidgeCV",
     "RidgeClassifier",
@@ -24,5 +30,6 @@ __all__ = [
     "enet_path",
     "lars_path",
     "lasso_path",
+    "logistic_path",
     "ridge_path",
 ]
