@@ -62,6 +62,7 @@ def test_a_thousand_fits_leak_nothing(traits):
     assert leaks(lambda: solve(traits.make(), problem.map(lambda X: X.copy()))) == {}
 
 
+@pytest.mark.slow
 def test_small_leaks_are_noticed():
     kept = []
     assert "objects" in leaks(lambda: kept.append([]))
