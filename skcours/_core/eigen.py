@@ -1,6 +1,7 @@
 """The leading eigenpairs of a symmetric matrix that is known only by its products."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ _ROUGH_GAIN = 1e-5
 _ROUGH_PATIENCE = 12
 # or when a wanted eigenvalue is below this share of the norm of A, and so lost in their error.
 _ROUGH_RESOLUTION = 1e-5
+# LAPACK finds up to this share of a matrix's eigenpairs sooner than it finds them all.
+_SUBSET_SHARE = 0.15
 
 
 class Eigenpairs(NamedTuple):
@@ -130,13 +133,35 @@ def largest_eigenpairs(
         directions = residuals[~done]
 
 
+def dense_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:
+    """The `count` largest eigenvalues, falling, and their vectors, from a stored lower triangle."""
+    size = len(matrix)
+    values = np.empty(0)
+    if 0 < count < _SUBSET_SHARE * size:
+        subset = (size - count, size - 1)
+        with suppress(linalg.LinAlgError):
+            values, vectors = linalg.eigh(matrix, check_finite=False, subset_by_index=subset)
+    # LAPACK can come back from a subset with too few, when many eigenvalues are equal.
+    if len(values) < max(count, 1):
+        values, vectors = linalg.eigh(matrix, check_finite=False, driver="evd")
+    return values[::-1][:count], vectors[:, ::-1][:, :count]
+
+
+def fix_signs(rows: Array) -> Array:
+    """The rows, each turned so that its largest entry is positive; of equal ones, the first."""
+    if rows.size == 0:
+        return rows
+    sizes = np.abs(rows)
+    leaders = (sizes >= (1 - 1e-9) * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
+    return rows * np.where(rows[np.arange(len(rows)), leaders] < 0, -1, 1)[:, None]
+
+
 def _solve_directly(product: Product, count: int, exclude: Array) -> Eigenpairs:
     """For a matrix no larger than the search space would be."""
     size, n_known = exclude.shape
     basis = linalg.qr(exclude)[0][:, n_known:] if n_known else np.eye(size)
     images = product(basis)
-    values, rotation = np.linalg.eigh(basis.T @ images)
-    values, rotation = values[::-1][:count], rotation[:, ::-1][:, :count]
+    values, rotation = dense_eigenpairs(basis.T @ images, count)
     vectors = basis @ rotation
     residuals = np.linalg.norm(images @ rotation - vectors * values, axis=0)
     return Eigenpairs(values, vectors, residuals, 1, True)

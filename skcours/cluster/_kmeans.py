@@ -21,6 +21,7 @@ from skcours._core.kernel_operator import FusedKernel
 from skcours._core.moments import ColumnMoments, column_moments
 from skcours._core.parameters import ARRAY_LIKE, BOOLEAN, CALLABLE, check_parameters
 from skcours._core.public import public
+from skcours._core.results import cast_result
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import (
     FLOAT_DTYPES,
@@ -275,11 +276,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         X = self._check_queries(X)
         # With the rows on the right it is they that set the origin, so sparse rows stay sparse.
         squares = FusedKernel(Kernel("sqeuclidean"), self.cluster_centers_, X).matrix().T
-        with np.errstate(over="ignore"):
-            distances = np.sqrt(squares, out=squares).astype(X.dtype, order="C")
-        if X.dtype == np.float32:
-            check_no_overflow(distances.max())
-        return distances
+        return cast_result(np.sqrt(squares, order="C"), X.dtype)
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Minus the weighted sum of squared distances from rows to their nearest centres.

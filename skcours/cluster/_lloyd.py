@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from skcours._core.kernel_reuse import as_matrix
 from skcours._core.rows import Rows, typical_row
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
@@ -73,9 +74,7 @@ class Points:
         self.origin = typical_row(X) if origin is None else origin
         self.weights = weights
         self.rows = rows = Rows(X, self.origin)
-        self.matrix = rows.values
-        if rows.starts is not None:
-            self.matrix = sparse.csr_array((rows.values, rows.features, rows.starts), X.shape)
+        self.matrix = as_matrix(rows)
         self.reach = rows.norms.max()
         self._rough = rows
         if _FLOAT32_RANGE[0] < self.reach < _FLOAT32_RANGE[1]:

@@ -25,8 +25,8 @@ SHARED_RULES = {
     "algorithm": [OneOf("lloyd", "elkan", "online", "hartigan")],
 }
 
-# Objectives that differ by less are equal but for rounding, and the earlier run keeps the place.
-_TIE = 1e-10
+#: Objectives that differ by less are equal but for rounding, and the earlier run keeps the place.
+TIE = 1e-10
 
 
 class Start(NamedTuple):
@@ -128,7 +128,7 @@ def best_descent(
             run(position) for position in range(split, len(starts))
         ]
     for other in others:
-        if other.curve[-1] < best.curve[-1] - _TIE * abs(best.curve[-1]):
+        if other.curve[-1] < best.curve[-1] - TIE * abs(best.curve[-1]):
             best = other
     if not best.converged:
         warnings.warn(

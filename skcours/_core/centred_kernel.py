@@ -1,0 +1,97 @@
+"""A kernel matrix about the mean of its rows in feature space."""
+
+import numpy as np
+
+from skcours._core.eigen import Eigenpairs, dense_eigenpairs, largest_eigenpairs
+from skcours._core.kernel_operator import KernelOperator
+from skcours._core.kernel_reuse import blas_beside, cached, in_float32
+from skcours._core.memory import check_memory
+from skcours._core.progress import Progress
+from skcours._core.typing import Array
+from skcours._core.validation import check_no_overflow
+
+# LAPACK on the whole matrix wins up to this many rows, or rows for each eigenpair wanted.
+_DENSE_ROWS = 400
+_DENSE_ROWS_PER_PAIR = 16
+
+
+class CentredKernel:
+    """B = P √W K √W P, with W the diagonal of positive weights.
+
+    P projects out the unit vector along √w, which is what subtracting the weighted mean in feature
+    space does; it is the identity if not `centre`. With equal weights B is HKH.
+
+    Attributes
+    ----------
+    means : ndarray of shape (n_rows,)
+        The weighted column means of K, or zeros if not `centre`.
+    trace : float
+        That of B.
+    noise : float
+        The error that rounding leaves in B times a unit vector.
+    """
+
+    def __init__(
+        self, operator: KernelOperator, weights: Array, *, centre: bool, cache_size: float
+    ) -> None:
+        self.operator = cached(operator, cache_size)
+        self.size, self.centre = len(weights), centre
+        self.roots, self.shares = np.sqrt(weights), weights / weights.sum()
+        self._axis = np.sqrt(self.shares) if centre else np.zeros(self.size)
+        self.means = self.operator.product(self.shares) if centre else np.zeros(self.size)
+        diagonal = self.operator.diagonal()
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.trace = float((weights * (diagonal - self.means)).sum())
+            magnitude = (weights * np.maximum(np.abs(diagonal), np.abs(self.means))).sum()
+        check_no_overflow([self.trace, magnitude], "The kernel matrix")
+        self.noise = 8 * np.finfo(float).eps * float(magnitude)
+
+    def project(self, vectors: Array) -> Array:
+        """P times each column."""
+        return vectors - np.outer(self._axis, self._axis @ vectors) if self.centre else vectors
+
+    def product(self, vectors: Array, operator: KernelOperator | None = None) -> Array:
+        """B times each column, perhaps through another form of the same `operator`."""
+        roots = self.roots[:, None]
+        image = (operator or self.operator).product(roots * self.project(vectors))
+        return self.project(roots * image)
+
+    def expansion(self, vectors: Array) -> tuple[Array, Array]:
+        """For each column v, the c and b with which K c + b is B v / √w on the training rows."""
+        coef = self.roots[:, None] * self.project(vectors)
+        return coef, -(self.means @ coef)
+
+    def eigenpairs(
+        self, count: int, progress: Progress, *, tol: float = 1e-9, max_iter: int = 1000
+    ) -> Eigenpairs:
+        """The leading eigenpairs of B; see `largest_eigenpairs`."""
+        if self.size <= max(_DENSE_ROWS, _DENSE_ROWS_PER_PAIR * count):
+            progress.update(f"decomposing the {self.size:,} x {self.size:,} matrix")
+            values, vectors = dense_eigenpairs(self._matrix(count), count)
+            return Eigenpairs(values, vectors, np.zeros(count), 1, True)
+        rough = in_float32(self.operator)
+        with blas_beside(self.operator):
+            return largest_eigenpairs(
+                self.product,
+                self.size,
+                count,
+                tol=tol,
+                noise=self.noise,
+                max_iter=max_iter,
+                rough_product=None if rough is None else lambda block: self.product(block, rough),
+                report=progress.update,
+            )
+
+    def _matrix(self, count: int) -> Array:
+        check_memory(
+            8.0 * self.size * (self.size + 3 * count),
+            f"Finding {count:,} eigenvectors of a kernel matrix of {self.size:,} rows",
+            "Ask for a few, which needs no stored matrix.",
+        )
+        B = self.operator.matrix()
+        if self.centre:
+            B -= self.means[:, None]
+            B -= self.shares @ B
+        B *= self.roots
+        B *= self.roots[:, None]
+        return B

@@ -1,0 +1,427 @@
+"""Principal component analysis."""
+
+import numbers
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skcours._core.eigen import fix_signs
+from skcours._core.moments import ColumnMoments, column_moments
+from skcours._core.parameters import (
+    BOOLEAN,
+    NON_NEGATIVE,
+    RANDOM_STATE,
+    Integer,
+    OneOf,
+    Real,
+    check_parameters,
+)
+from skcours._core.public import public
+from skcours._core.results import cast_result
+from skcours._core.typing import Array, Data, Matrix
+from skcours._core.validation import (
+    FLOAT_DTYPES,
+    check_input,
+    check_matrix,
+    check_no_overflow,
+    check_weights,
+)
+from skcours.decomposition._cloud import Cloud, principal_axes
+from skcours.decomposition._dimension import likeliest_dimension
+
+
+@public
+class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """The orthogonal axes along which the rows vary most.
+
+    Each axis u maximises Σᵢ wᵢ ⟨xᵢ − x̄, u⟩² among unit vectors orthogonal to those before it.
+    The result is exact and never random, and is computed in float64 from centred rows.
+
+    Parameters
+    ----------
+    n_components : int, float or "mle", optional
+        How many axes to keep; by default min(n_samples, n_features). A float between 0 and 1
+        keeps enough to exceed that share of the variance. "mle" chooses by Minka's evidence.
+    copy : bool, default=True
+        Has no effect: X is never changed.
+    whiten : bool, default=False
+        Whether ``transform`` scales each component to variance 1.
+    svd_solver : {"auto", "full", "covariance_eigh", "arpack", "randomized"}, default="auto"
+        Only limits ``n_components`` as in scikit-learn: the solver is chosen by shape.
+    tol : float, default=0.0
+        Has no effect.
+    iterated_power : int or "auto", default="auto"
+        Has no effect.
+    n_oversamples : int, default=10
+        Has no effect.
+    power_iteration_normalizer : {"auto", "QR", "LU", "none"}, default="auto"
+        Has no effect.
+    random_state : int, RandomState or None, default=None
+        Has no effect.
+    scale : bool, default=False
+        Normed PCA: divide each column by its standard deviation, as ``StandardScaler`` does.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The axes, each with its largest entry positive.
+    explained_variance_ : ndarray of shape (n_components,)
+        The variance along each, with divisor n − 1.
+    eigenvalues_ : ndarray of shape (n_components,)
+        The same with divisor n. With ``scale=True``, the eigenvalues of the correlation matrix.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        The shares of inertia, ``eigenvalues_ / total_inertia_``.
+    total_inertia_ : float
+        The mean squared distance to the mean, after scaling.
+    singular_values_ : ndarray of shape (n_components,)
+        Those of the centred, scaled and weighted rows.
+    noise_variance_ : float
+        The mean variance along the axes that were not kept.
+    mean_ : ndarray of shape (n_features,)
+        The column means.
+    scale_ : ndarray of shape (n_features,) or None
+        With ``scale=True``, the columns' divisors: 1 for a constant column.
+    n_components_ : int
+        The number of axes.
+    n_samples_ : int
+        The number of training rows of positive weight.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skcours.decomposition import PCA
+    >>> model = PCA(2, scale=True).fit(load_iris().data)
+    >>> model.eigenvalues_.round(4).tolist()
+    [2.9185, 0.914]
+    >>> model.variable_correlations_[0].round(2).tolist()
+    [0.89, -0.46, 0.99, 0.96]
+    """
+
+    _rules = {
+        "n_components": [Integer(0), Real(0, 1), OneOf("mle"), None],
+        "copy": [BOOLEAN],
+        "whiten": [BOOLEAN],
+        "svd_solver": [OneOf("auto", "full", "covariance_eigh", "arpack", "randomized")],
+        "tol": [NON_NEGATIVE],
+        "iterated_power": [OneOf("auto"), Integer(0)],
+        "n_oversamples": [Integer(1)],
+        "power_iteration_normalizer": [OneOf("auto", "QR", "LU", "none")],
+        "random_state": RANDOM_STATE,
+        "scale": [BOOLEAN],
+    }
+
+    def __init__(
+        self,
+        n_components: float | str | None = None,
+        *,
+        copy: bool = True,
+        whiten: bool = False,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = None,
+        scale: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.copy = copy
+        self.whiten = whiten
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.random_state = random_state
+        self.scale = scale
+
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Find the axes.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights count rows, so n is their sum. If that is at most 1 they are taken as
+            probabilities, and ``explained_variance_`` equals ``eigenvalues_``.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
+        self._fit(X, sample_weight)
+        return self
+
+    def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Array:
+        """Find the axes, and return ``transform(X)``. The parameters are those of ``fit``."""
+        return self._project(self._fit(X, sample_weight))
+
+    def _fit(self, X: Data, sample_weight: Data) -> Matrix:
+        check_parameters(self)
+        rows = X = check_input(self, X, accept_sparse="csr", dtype=FLOAT_DTYPES)
+        count = self._count_to_solve(*X.shape)
+        weights = None if sample_weight is None else check_weights(sample_weight, X.shape[0])
+        # Rows of weight 0 leave, unless the shape is then too small for the axes asked for.
+        if weights is not None and count <= np.count_nonzero(weights) < len(weights):
+            rows, weights = X[weights > 0], weights[weights > 0]
+        moments = column_moments(rows, weights)
+        cloud = Cloud(rows, moments.mean, self._scale_of(moments), weights)
+        n_rows = X.shape[0] if weights is None else int(np.count_nonzero(weights))
+        self._adopt(partial(principal_axes, cloud, count), moments, n_rows, X.dtype)
+        return X
+
+    def _scale_of(self, moments: ColumnMoments) -> Array | None:
+        return moments.scale() if self.scale else None
+
+    def _count_to_solve(self, n_rows: int, n_columns: int) -> int:
+        """How many axes are needed to settle `n_components`."""
+        asked, most = self.n_components, min(n_rows, n_columns)
+        solver = self.svd_solver
+        truncated = solver in {"arpack", "randomized"}
+        if asked is None:
+            return most - 1 if solver == "arpack" else most
+        if isinstance(asked, str):
+            if truncated:
+                raise ValueError(f"n_components={asked!r} cannot be a string with {solver=}.")
+            if n_rows < n_columns:
+                raise ValueError("n_components='mle' is only supported if n_samples >= n_features")
+            return most
+        bound = f"min(n_samples, n_features)={most} with svd_solver="
+        if not int(truncated) <= asked <= most:
+            named = solver if solver != "auto" else "full"
+            raise ValueError(
+                f"n_components={asked} must be between {int(truncated)} and {bound}{named!r}"
+            )
+        if solver == "arpack" and asked == most:
+            raise ValueError(f"n_components={asked} must be strictly less than {bound}'arpack'")
+        return int(asked) if isinstance(asked, numbers.Integral) else most
+
+    def _adopt(
+        self,
+        solve: Callable[[], tuple[Array, Array]],
+        moments: ColumnMoments,
+        n_rows: int,
+        dtype: Any,
+    ) -> None:
+        """Become the model whose scatter matrix `solve` decomposes, wherever the rows are."""
+        scale, mass = self._scale_of(moments), moments.total_weight
+        self._deviations = np.sqrt(moments.variance) / (1 if scale is None else scale)
+        with np.errstate(over="ignore"):
+            self.total_inertia_ = float(np.square(self._deviations).sum())
+            check_no_overflow(self.total_inertia_ * mass)
+        squares, axes = solve()
+
+        divisor = mass - 1 if mass > 1 + 1e-9 else mass
+        shares = squares / (self.total_inertia_ * mass or 1)
+        count = len(squares)
+        if self.n_components == "mle":
+            count = likeliest_dimension(squares, max(mass, n_rows) if mass <= 1 else mass)
+        elif not isinstance(self.n_components, numbers.Integral | None):
+            count = min(
+                int(np.searchsorted(shares.cumsum(), self.n_components, "right")) + 1, count
+            )
+
+        n_left = min(n_rows, len(axes)) - count
+        if len(squares) >= count + n_left:
+            left = squares[count:].sum()
+        else:
+            left = max(self.total_inertia_ * mass - squares[:count].sum(), 0)
+        squares = squares[:count]
+        self.n_samples_, self.n_components_ = n_rows, count
+        self.components_ = np.ascontiguousarray(fix_signs(axes[:, :count].T), dtype)
+        self.explained_variance_ = cast_result(squares / divisor, dtype)
+        self.eigenvalues_ = cast_result(squares / mass, dtype)
+        self.explained_variance_ratio_ = shares[:count].astype(dtype)
+        self.singular_values_ = cast_result(np.sqrt(squares), dtype)
+        self.noise_variance_ = dtype.type(left / divisor / n_left if n_left > 0 else 0)
+        self.mean_ = moments.mean.astype(dtype)
+        self.scale_ = scale
+        # What float32 drops from a large mean can be a good part of the spread.
+        self._mean_rounding = moments.mean - self.mean_
+
+    def transform(self, X: Data) -> Array:
+        """Project rows on the axes.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            Their scores.
+        """
+        return self._project(self._check_queries(X))
+
+    def inverse_transform(self, X: Data) -> Array:
+        """Turn scores back into rows, in the original units.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            Scores, as ``transform`` returns them.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The points of the fitted subspace that have these scores.
+        """
+        check_is_fitted(self)
+        X = check_matrix(X, dtype=FLOAT_DTYPES, ensure_min_features=0)
+        if X.shape[1] != self.n_components_:
+            raise ValueError(f"X has {X.shape[1]} components; expected {self.n_components_}.")
+        rows = (X * np.sqrt(self.explained_variance_) if self.whiten else X) @ self.components_
+        if self.scale_ is not None:
+            rows *= self.scale_
+        return rows + self.mean_
+
+    def _check_queries(self, X: Data) -> Matrix:
+        check_is_fitted(self)
+        return check_input(self, X, accept_sparse="csr", dtype=FLOAT_DTYPES, reset=False)
+
+    def _cloud(self, X: Matrix) -> Cloud:
+        return Cloud(X, self.mean_ + self._mean_rounding, self.scale_)
+
+    def _project(self, X: Matrix) -> Array:
+        axes = self.components_.T.astype(float, copy=False)
+        if self.whiten:
+            # Along an axis without variance there is only rounding, which must not be magnified.
+            deviations = np.sqrt(self.explained_variance_, dtype=float)
+            axes = axes / np.where(deviations > 1e-13 * deviations[:1], deviations, np.inf)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores = self._cloud(X).times(axes)
+        return cast_result(scores, np.result_type(X.dtype, self.components_.dtype))
+
+    @property
+    def variable_correlations_(self) -> Array:
+        """The correlation of each component (rows) with each variable: √λ u in normed PCA."""
+        deviations = np.where(self._deviations > 0, self._deviations, np.inf)
+        return np.sqrt(self.eigenvalues_)[:, None] * self.components_ / deviations
+
+    @property
+    def variable_contributions_(self) -> Array:
+        """Each variable's share u² of each axis. A row sums to 1."""
+        return self.components_**2
+
+    @property
+    def variable_squared_cosines_(self) -> Array:
+        """The share of each variable's variance that each axis (rows) represents."""
+        return self.variable_correlations_**2
+
+    def row_contributions(self, X: Data, sample_weight: Data = None) -> Array:
+        """Each row's share of the inertia of each axis.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Usually the training rows, over which each column of the result sums to 1.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weights that they had in ``fit``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            Weight times squared score, over the squared singular value.
+        """
+        scores = self._cloud(self._check_queries(X)).times(self.components_.T)
+        lengths = np.where(self.singular_values_ > 0, self.singular_values_, np.inf)
+        return check_weights(sample_weight, len(scores))[:, None] * (scores / lengths) ** 2
+
+    def row_squared_cosines(self, X: Data) -> Array:
+        """How well each axis represents each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Any rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            The squared score over the squared distance to the mean; 0 for a row at the mean.
+        """
+        cloud = self._cloud(self._check_queries(X))
+        norms = cloud.squared_norms()
+        return cloud.times(self.components_.T) ** 2 / np.where(norms > 0, norms, np.inf)[:, None]
+
+    def _model_variances(self) -> tuple[Array, float]:
+        """The variance of probabilistic PCA along each kept axis, and along any other."""
+        check_is_fitted(self)
+        noise = float(self.noise_variance_)
+        return np.maximum(self.explained_variance_.astype(float), noise), noise
+
+    def _invertible_variances(self) -> tuple[Array, float]:
+        variances, noise = self._model_variances()
+        if self.n_components_ == self.n_features_in_:
+            noise = np.inf  # there is no other axis
+        # A model without variance in some direction has no density: give it that of rounding.
+        floor = max(np.finfo(float).eps ** 2 * self.total_inertia_, np.finfo(float).tiny)
+        return np.maximum(variances, floor), max(noise, floor)
+
+    def _spectral_matrix(self, along: Array, across: float, power: int) -> Array:
+        matrix = (self.components_.T * (along - across)) @ self.components_
+        matrix.flat[:: len(matrix) + 1] += across
+        if self.scale_ is not None:
+            matrix *= np.outer(self.scale_, self.scale_) ** power
+        return matrix.astype(self.components_.dtype)
+
+    def get_covariance(self) -> Array:
+        """The covariance matrix of the probabilistic PCA model, in the original units."""
+        return self._spectral_matrix(*self._model_variances(), power=1)
+
+    def get_precision(self) -> Array:
+        """The inverse of ``get_covariance()``."""
+        variances, noise = self._invertible_variances()
+        return self._spectral_matrix(1 / variances, 1 / noise, power=-1)
+
+    def score_samples(self, X: Data) -> Array:
+        """The log-likelihood of each row under the probabilistic PCA model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The logarithm of a Gaussian density with mean ``mean_`` and ``get_covariance()``.
+        """
+        X = self._check_queries(X)
+        cloud, (variances, noise) = self._cloud(X), self._invertible_variances()
+        squares = cloud.times(self.components_.T) ** 2
+        deviance = squares @ (1 / variances) + np.log(2 * np.pi * variances).sum()
+        if n_others := self.n_features_in_ - self.n_components_:
+            rest = (cloud.squared_norms() - squares.sum(axis=1)).clip(0)
+            deviance += rest / noise + n_others * np.log(2 * np.pi * noise)
+        if self.scale_ is not None:
+            deviance += 2 * np.log(self.scale_).sum()
+        return cast_result(-deviance / 2, np.result_type(X.dtype, self.components_.dtype))
+
+    def score(self, X: Data, y: Data = None) -> float:
+        """The mean of ``score_samples(X)``; y is ignored."""
+        return float(self.score_samples(X).mean())
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

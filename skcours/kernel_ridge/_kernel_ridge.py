@@ -1,0 +1,215 @@
+"""Kernel ridge regression."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MultiOutputMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from skcours._core.kernel import GAMMA_RULES, KERNEL_NAMES, OTHER_KERNEL_NAMES, resolve_gamma
+from skcours._core.kernel_reuse import kernel_between, kernel_of_pairs, rows_of_positive_weight
+from skcours._core.parameters import (
+    ARRAY_LIKE,
+    CALLABLE,
+    NON_NEGATIVE,
+    VERBOSE,
+    Integer,
+    OneOf,
+    Real,
+    check_parameters,
+)
+from skcours._core.progress import Progress
+from skcours._core.public import public
+from skcours._core.results import cast_result
+from skcours._core.typing import Array, Data
+from skcours._core.validation import check_matrix, check_weights
+from skcours.kernel_ridge._base import KernelRegressorMixin, unit_of
+from skcours.kernel_ridge._solver import RidgeSystem, solve_ridge
+
+
+@public
+class KernelRidge(MultiOutputMixin, KernelRegressorMixin, BaseEstimator):
+    """Ridge regression in a kernel's function space.
+
+    It minimises Σᵢ wᵢ (yᵢ − f(xᵢ))² + α ‖f‖², with no intercept. The solution is
+    f = Σᵢ cᵢ k(xᵢ, ·), where (K + α W⁻¹) c = y. Beyond a few thousand rows that system is solved
+    by preconditioned conjugate gradients, which never store K.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_targets,), default=1
+        The penalty α.
+    kernel : str or callable, default="linear"
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "min", "cosine", "chi2", "additive_chi2",
+        "precomputed", or a function of two rows that returns a number.
+    gamma : float, "scale" or "auto", optional
+        The kernel's coefficient; by default 1 / n_features, or 1 for "chi2".
+    degree : float, default=3
+        The degree of "poly".
+    coef0 : float, default=1
+        The constant of "poly" and "sigmoid".
+    kernel_params : dict, optional
+        Keyword arguments for a kernel function.
+    solver : {"auto", "cholesky", "cg"}, default="auto"
+        "auto" chooses by cost, and turns to Cholesky if conjugate gradients prove slower and K
+        fits in memory. "cg" keeps within ``cache_size``, and needs a true kernel.
+    tol : float, default=1e-9
+        Conjugate gradients stop when ``residual_`` is below this, or down to rounding.
+    max_iter : int, default=1000
+        The most iterations that they may take.
+    cache_size : float, default=500
+        Megabytes for their preconditioner, and as many for K where storing it is quicker.
+    verbose : int, default=0
+        Whether to show progress.
+
+    Attributes
+    ----------
+    dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        The coefficients c.
+    X_fit_ : {ndarray, sparse matrix} of shape (n_samples, n_features)
+        The training rows, or their kernel matrix with "precomputed".
+    gamma_ : float
+        The coefficient in use.
+    residual_ : float
+        ‖√W (y − Kc − α W⁻¹c)‖ / ‖√W y‖, for the worst target. It bounds the error of the fitted
+        values in the same norm.
+    n_iter_ : int
+        The iterations; 1 after a direct solve.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skcours.kernel_ridge import KernelRidge
+    >>> X = np.linspace(0, 6, 50)[:, None]
+    >>> model = KernelRidge(1e-4, kernel="rbf").fit(X, np.cos(X[:, 0]))
+    >>> model.predict([[np.pi]]).round(2).tolist()
+    [-1.0]
+    """
+
+    _rules = {
+        "alpha": [NON_NEGATIVE, ARRAY_LIKE],
+        "kernel": [OneOf(*KERNEL_NAMES, *OTHER_KERNEL_NAMES), CALLABLE],
+        "gamma": [*GAMMA_RULES, None],
+        "degree": [NON_NEGATIVE],
+        "coef0": [Real()],
+        "kernel_params": [dict, None],
+        "solver": [OneOf("auto", "cholesky", "cg")],
+        "tol": [NON_NEGATIVE],
+        "max_iter": [Integer(1)],
+        "cache_size": [NON_NEGATIVE],
+        "verbose": VERBOSE,
+    }
+
+    def __init__(
+        self,
+        alpha: Any = 1,
+        *,
+        kernel: Any = "linear",
+        gamma: float | str | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        solver: str = "auto",
+        tol: float = 1e-9,
+        max_iter: int = 1000,
+        cache_size: float = 500,
+        verbose: int = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.verbose = verbose
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Solve for the coefficients.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows, or their kernel matrix with "precomputed".
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The targets.
+        sample_weight : float or array-like of shape (n_samples,), optional
+            The weight of each row.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
+        check_parameters(self)
+        X, y = self._check_problem(X, y, multi_output=True)
+        weights = check_weights(sample_weight, len(y))
+        kept = weights > 0
+        targets = y.reshape(len(y), -1)[kept]
+        rows = rows_of_positive_weight(X, weights, self.kernel)
+        gamma = 1.0 if self.kernel == "chi2" and self.gamma is None else self.gamma
+        self.gamma_ = resolve_gamma(gamma, self.kernel, rows, weights[kept])
+
+        operator = kernel_between(kernel_of_pairs(self, self.gamma_), rows)
+        system = RidgeSystem(operator, weights[kept], self._check_alphas(targets.shape[1]))
+        unit = unit_of(targets)
+        with Progress("KernelRidge", self.verbose) as progress:
+            found = solve_ridge(
+                system,
+                system.roots * (targets / unit),
+                solver=self.solver,
+                tol=self.tol,
+                max_iter=self.max_iter,
+                cache_size=self.cache_size,
+                progress=progress,
+            )
+        if not found.converged:
+            warnings.warn(
+                f"KernelRidge stopped at a relative residual of {found.residual:.1e} after "
+                f"{found.n_iter} iterations. Raise max_iter, alpha or cache_size; if the kernel is "
+                "not positive semidefinite, use solver='cholesky'.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        coef = np.zeros((len(y), targets.shape[1]))
+        with np.errstate(over="ignore"):
+            coef[kept] = system.roots * found.x * unit
+        self.dual_coef_, self.X_fit_ = cast_result(coef.reshape(y.shape), float), X
+        self.residual_, self.n_iter_ = found.residual, found.n_iter
+        return self
+
+    def _check_alphas(self, n_targets: int) -> Array:
+        alphas = np.array([self.alpha], dtype=float).ravel()
+        if not np.isscalar(self.alpha):
+            check_matrix(alphas, "alpha", ensure_2d=False, ensure_non_negative=True)
+        if len(alphas) not in {1, n_targets}:
+            raise ValueError(
+                "Number of targets and number of penalties do not correspond: "
+                f"{n_targets} != {len(alphas)}"
+            )
+        return np.broadcast_to(alphas, n_targets)
+
+    def predict(self, X: Data) -> Array:
+        """Evaluate the fitted function.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_queries, n_features)
+            The rows, or with "precomputed" their kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,) or (n_queries, n_targets)
+            Σᵢ cᵢ k(xᵢ, x) for each row x.
+        """
+        X = self._check_queries(X)
+        operator = kernel_between(kernel_of_pairs(self, self.gamma_), X, self.X_fit_)
+        return operator.product(self.dual_coef_)
