@@ -1,5 +1,6 @@
 """k-means, kernel k-means and spectral clustering."""
 
+from skcours.cluster._kernel_kmeans import KernelKMeans
 from skcours.cluster._kmeans import KMeans
 
-__all__ = ["KMeans"]
+__all__ = ["KMeans", "KernelKMeans"]
