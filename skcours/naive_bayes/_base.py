@@ -1,0 +1,228 @@
+"""Fit from summaries and predict by Bayes' rule: what all naive Bayes estimators share."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from skcours._core.labels import check_partial_classes
+from skcours._core.memory import check_memory
+from skcours._core.parameters import check_parameters
+from skcours._core.rollback import rollback_on_error
+from skcours._core.typing import Array, Data
+from skcours._core.validation import check_matrix, check_no_overflow, check_weights, encode_labels
+from skcours.naive_bayes._laws import logarithm
+from skcours.naive_bayes._statistics import Labels, Summary
+
+# The fitted attributes that describe the columns, on which all blocks of rows must agree.
+_SCHEMA = ("n_features_in_", "feature_names_in_", "families_")
+
+
+def choose_priors(priors: Data, class_weights: Array, *, sum_to_one: bool = True) -> Array:
+    """A checked copy of the user's priors or, for None, the classes' shares of the weight."""
+    if priors is None:
+        return class_weights / class_weights.sum()
+    n_classes = len(class_weights)
+    priors = check_matrix(priors, "priors", ensure_2d=False, copy=True)
+    if priors.shape != (n_classes,):
+        raise ValueError(f"Number of priors must match number of classes, which is {n_classes}.")
+    if sum_to_one and not np.isclose(priors.sum(), 1):
+        raise ValueError(f"The sum of the priors should be 1, got {priors.sum()}.")
+    if priors.min() < 0 or not priors.any():
+        raise ValueError("Priors must be non-negative, and not all 0.")
+    return priors
+
+
+class BaseNaiveBayes(ClassifierMixin, BaseEstimator):
+    """Every fit is `_fit_summary` of a `Summary`, however the rows came.
+
+    To fit on blocks of rows held elsewhere::
+
+        summaries = [model._summarise_block(X, y) for X, y in blocks]  # anywhere, in any order
+        model._fit_summary(merge_summaries(summaries))
+
+    A subclass supplies `_check_data`, `_check_rows`, `_statistics`, `_estimate`, `_log_prior`,
+    `_log_likelihood` and `_terms`.
+    """
+
+    def _summarise(self, X: Data, y: Data, sample_weight: Data, *, reset: bool) -> Summary:
+        """Validate some rows and reduce them to their statistics. `reset` notes their schema."""
+        check_parameters(self)
+        X, y = self._check_data(X, y, reset=reset)
+        classes, codes = encode_labels(y, min_classes=1)
+        labels = Labels(codes, check_weights(sample_weight, len(y)), len(classes))
+        schema = {name: getattr(self, name) for name in _SCHEMA if hasattr(self, name)}
+        return Summary(schema, classes, labels.class_weights(), self._statistics(X, labels))
+
+    def _summarise_block(self, X: Data, y: Data, sample_weight: Data = None) -> Summary | None:
+        """The summary of one block, or None if it has no weight. The estimator is not changed."""
+        if len(y) == 0 or (sample_weight is not None and not np.any(sample_weight)):
+            return None
+        return clone(self)._summarise(X, y, sample_weight, reset=True)
+
+    def _fit_summary(self, summary: Summary | None) -> Self:
+        """Become the model of the summarised rows."""
+        if summary is None:
+            raise ValueError("Found 0 sample(s) of positive weight, while at least 1 is required.")
+        with np.errstate(over="ignore"):
+            check_no_overflow(summary.class_weights.sum(), "sample_weight")
+        with rollback_on_error(self):
+            for name in _SCHEMA:
+                self.__dict__.pop(name, None)
+            self.__dict__.update(summary.schema)
+            self._estimate(summary)
+        self.classes_, self.class_count_ = summary.classes, summary.class_weights
+        self._summary = summary.as_builtins()
+        return self
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Estimate the priors and the laws.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        with rollback_on_error(self):
+            return self._fit_summary(self._summarise(X, y, sample_weight, reset=True))
+
+    def partial_fit(
+        self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
+    ) -> Self:
+        """Add rows to those already seen. The result is that of `fit` on them all.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        classes : array-like of shape (n_classes,), default=None
+            Every label that will ever come. The first call needs it.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        first = not hasattr(self, "classes_")
+        classes = check_partial_classes(self, classes)
+        with rollback_on_error(self):
+            summary = self._summarise(X, y, sample_weight, reset=first).over(classes)
+            if not first:
+                summary = Summary.from_builtins(self._summary).merge(summary)
+            return self._fit_summary(summary)
+
+    def _rows(self, X: Data) -> Any:
+        check_is_fitted(self)
+        return self._check_rows(X)
+
+    def predict_joint_log_proba(self, X: Data) -> Array:
+        """Compute ``log P(class) + Σ_j log P(x_j | class)``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return self._log_likelihood(self._rows(X)) + self._log_prior()
+
+    def _scores(self, X: Data) -> Array:
+        """The log posteriors up to a constant in each row, where the largest is 0."""
+        # With the classes first, reductions over them run along contiguous memory.
+        scores = np.array(self.predict_joint_log_proba(X).T, order="C")
+        best = scores.max(axis=0)
+        if not np.isfinite(best).all():
+            check_no_overflow(best[best != -np.inf])
+            scores[:, best == -np.inf] = self._log_prior()[:, None]
+            best = scores.max(axis=0)
+        scores -= best
+        return scores
+
+    def predict(self, X: Data) -> Array:
+        """Predict the most probable class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The labels.
+        """
+        winners = self._scores(X).argmax(axis=0)
+        return self.classes_[winners]
+
+    def predict_log_proba(self, X: Data) -> Array:
+        """Compute the logarithm of `predict_proba`, which stays finite where that underflows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        scores = self._scores(X)
+        return np.ascontiguousarray((scores - logarithm(np.exp(scores).sum(axis=0))).T)
+
+    def predict_proba(self, X: Data) -> Array:
+        """Compute the posterior of each class. A row that every class rules out gets the priors.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        odds = np.exp(self._scores(X))
+        return np.ascontiguousarray((odds / odds.sum(axis=0)).T)
+
+    def contributions(self, X: Data) -> Array:
+        """Compute each column's share of a prediction, ``log P(x_j | class)``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes, n_features)
+            Summed over the columns and added to the log priors, it gives
+            `predict_joint_log_proba`. The difference between two classes is each column's share
+            of their log-odds.
+        """
+        rows = self._rows(X)
+        check_memory(
+            24.0 * rows.shape[0] * len(self.classes_) * self.n_features_in_,
+            "The array of contributions",
+            "Ask for fewer rows at a time.",
+        )
+        return self._terms(rows)

@@ -1,0 +1,88 @@
+"""Naive Bayes with a normal law for every column."""
+
+from typing import Any
+
+from skcours._core.parameters import ARRAY_LIKE, NON_NEGATIVE
+from skcours._core.public import public
+from skcours._core.typing import Array, Data
+from skcours._core.validation import check_input
+from skcours.naive_bayes import _laws as laws
+from skcours.naive_bayes._base import BaseNaiveBayes, choose_priors
+from skcours.naive_bayes._statistics import Labels, Moments, Summary
+
+
+@public
+class GaussianNB(BaseNaiveBayes):
+    """Naive Bayes in which each column is normal within each class.
+
+    It predicts by ``P(class | x) ∝ P(class) Π_j N(x_j; theta_[class, j], var_[class, j])``, with
+    the means and variances that maximise the likelihood. The variances' floor is set column by
+    column, so the units of a column do not matter. A constant column is ignored.
+
+    Parameters
+    ----------
+    priors : array-like of shape (n_classes,), default=None
+        The classes' probabilities. None takes their shares of the training weight.
+    var_smoothing : float, default=1e-9
+        The share of a column's overall variance that is added to its variance in every class.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    class_count_ : ndarray of shape (n_classes,)
+        The weight of each class's rows.
+    class_prior_ : ndarray of shape (n_classes,)
+        The priors.
+    theta_ : ndarray of shape (n_classes, n_features)
+        The means.
+    var_ : ndarray of shape (n_classes, n_features)
+        The variances, floor included.
+    var_floor_ : ndarray of shape (n_features,)
+        What was added to each column's variances.
+    epsilon_ : float
+        The largest of those.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had names that are all strings.
+
+    Examples
+    --------
+    >>> from skcours.naive_bayes import GaussianNB
+    >>> model = GaussianNB().fit([[0], [2], [10], [14]], ["low", "low", "high", "high"])
+    >>> model.theta_.ravel(), model.var_.ravel().round(3)
+    (array([12.,  1.]), array([4., 1.]))
+    >>> print(model.predict([[5]]))
+    ['high']
+    """
+
+    _rules = {"priors": [ARRAY_LIKE, None], "var_smoothing": [NON_NEGATIVE]}
+
+    def __init__(self, *, priors: Data = None, var_smoothing: float = 1e-9) -> None:
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+
+    def _check_data(self, X: Data, y: Data, *, reset: bool) -> tuple[Array, Array]:
+        return check_input(self, X, y, reset=reset)
+
+    def _check_rows(self, X: Data) -> Array:
+        return check_input(self, X, reset=False)
+
+    def _statistics(self, X: Array, labels: Labels) -> list[Any]:
+        return [Moments.of(X, labels)]
+
+    def _estimate(self, summary: Summary) -> None:
+        priors = choose_priors(self.priors, summary.class_weights)
+        law = laws.estimate_gaussian(summary.parts[0], self.var_smoothing)
+        self.theta_, self.var_, self.var_floor_ = law
+        self.class_prior_, self.epsilon_ = priors, self.var_floor_.max()
+
+    def _log_prior(self) -> Array:
+        return laws.logarithm(self.class_prior_)
+
+    def _log_likelihood(self, X: Array) -> Array:
+        return laws.gaussian_log_likelihood(X, self.theta_, self.var_)
+
+    def _terms(self, X: Array) -> Array:
+        return laws.gaussian_terms(X, self.theta_, self.var_)

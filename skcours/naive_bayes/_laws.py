@@ -1,0 +1,162 @@
+"""The families of laws P(x_j | class): their estimates from statistics, and their logarithms.
+
+Parameters have the classes on their first axis. A log-likelihood has shape (n_samples, n_classes);
+"terms" are its addends, with one more axis for the columns.
+"""
+
+from math import log, pi
+
+import numpy as np
+from scipy import special
+
+from skcours._core.typing import Array, Matrix
+from skcours._core.validation import check_no_overflow
+from skcours.naive_bayes._loops import gaussian_sums, log_kernel_sums
+from skcours.naive_bayes._statistics import Labels, Moments, Sums, Tally
+
+# Without smoothing, a class that is constant in a column gets a spike as narrow as rounding.
+_LEAST_SMOOTHING = np.finfo(float).eps ** 2
+# The factor of the bandwidth that is best for a normal density: (4/3)^(1/5).
+_NORMAL_REFERENCE = (4 / 3) ** 0.2
+# Kernel terms that sum to less than e^-40 of the result cannot change it in float64.
+_NEGLIGIBLE_LOG = 40.0
+
+
+def logarithm(values: Array) -> Array:
+    """The logarithm, with 0 taken to minus infinity in silence."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def _ratio(top: Array, bottom: Array, otherwise: Array | float) -> Array:
+    return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), otherwise)
+
+
+def estimate_gaussian(moments: Moments, smoothing: float) -> tuple[Array, Array, Array]:
+    """The means, the variances, and the floor in them: `smoothing` times the column's variance.
+
+    A class with no value in a column gets the law of all classes together. A variance is 0 only
+    if its column is constant.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        pooled = moments.pooled()
+        overall = _ratio(pooled.scatter, pooled.weight, 0)
+        floor = smoothing * overall
+        variance = _ratio(moments.scatter, moments.weight, overall) + floor
+    check_no_overflow(variance)
+    mean = np.where(moments.weight > 0, moments.mean, pooled.mean)
+    least = _LEAST_SMOOTHING * overall
+    if ((least == 0) & ((overall > 0) | (mean != pooled.mean).any(axis=0))).any():
+        raise ValueError("X holds values too small to compute with: they underflow. Rescale.")
+    return mean, np.maximum(variance, least), floor
+
+
+def _gaussian_factors(variance: Array) -> tuple[Array, Array]:
+    """The log density is log_peak - (scale (x - mean))². A constant column gives 0."""
+    varies = variance > 0
+    deviation = np.sqrt(np.where(varies, variance, 1.0), dtype=float, order="C")
+    return varies / (deviation * 2**0.5), varies * (-np.log(deviation) - 0.5 * log(2 * pi))
+
+
+def gaussian_log_likelihood(X: Array, mean: Array, variance: Array) -> Array:
+    if not mean.shape == variance.shape == (len(mean), X.shape[1]):
+        raise ValueError(f"Means {mean.shape} and variances {variance.shape} do not fit X.")
+    factors = map(np.ascontiguousarray, _gaussian_factors(variance))
+    return gaussian_sums(X, np.ascontiguousarray(mean, float), *factors)
+
+
+def gaussian_terms(X: Array, mean: Array, variance: Array) -> Array:
+    scale, log_peak = _gaussian_factors(variance)
+    with np.errstate(over="ignore", invalid="ignore"):
+        terms = log_peak - (scale * (X[:, None, :] - mean)) ** 2
+    terms[np.isnan(terms)] = 0
+    return terms
+
+
+def estimate_shares(weight: Array, alpha: Array | float) -> Array:
+    """Probabilities along the last axis, from weights raised by alpha; uniform if all are 0."""
+    smoothed = weight + alpha
+    with np.errstate(over="ignore"):
+        total = smoothed.sum(axis=-1, keepdims=True)
+    check_no_overflow(total)
+    if total.all():
+        return smoothed / total
+    return _ratio(smoothed, total, 1 / max(weight.shape[-1], 1))
+
+
+def estimate_bernoulli(sums: Sums, alpha: Array | float) -> Array:
+    """The probability of a 1, with alpha added to the weights of the ones and of the zeros."""
+    return np.minimum(_ratio(sums.total + alpha, sums.weight + 2 * alpha, 0.5), 1)
+
+
+def count_log_likelihood(X: Matrix, log_p: Array) -> Array:
+    """Σ_j x_j log p_j, where 0 log 0 is 0."""
+    never = log_p == -np.inf
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not never.any():
+            return X @ log_p.T
+        return np.where(X @ never.T > 0, -np.inf, X @ np.where(never, 0, log_p).T)
+
+
+def bernoulli_log_likelihood(X: Matrix, log_p: Array) -> Array:
+    """Σ_j x_j log p_j + (1 - x_j) log(1 - p_j), where 0 log 0 is 0."""
+    log_q = logarithm(-np.expm1(log_p))
+    always = log_q == -np.inf
+    log_q[always] = 0
+    result = count_log_likelihood(X, log_p - log_q) + log_q.sum(axis=1)
+    if always.any():
+        result[X @ always.T.astype(float) < always.sum(axis=1)] = -np.inf
+    return result
+
+
+def bernoulli_terms(X: Array, p: Array) -> Array:
+    x = X[:, None, :]
+    return special.xlogy(x, p) + special.xlog1py(1 - x, -p)
+
+
+def estimate_poisson(sums: Sums, alpha: float) -> Array:
+    """The rates, as if each class had alpha more rows at the column's overall mean."""
+    check_no_overflow(sums.total)
+    overall = _ratio(sums.total.sum(axis=0), sums.weight.sum(axis=0), 0)
+    return _ratio(sums.total + alpha * overall, sums.weight + alpha, overall)
+
+
+def poisson_terms(X: Array, rate: Array) -> Array:
+    x = X[:, None, :]
+    with np.errstate(over="ignore", invalid="ignore"):
+        terms = special.xlogy(x, rate) - rate - special.gammaln(x + 1)
+    terms[np.isnan(terms)] = 0
+    return terms
+
+
+def estimate_kernel(tally: Tally, smoothing: float) -> tuple[Array, Array]:
+    """Each class's shares on the distinct values, and its normal reference bandwidth."""
+    codes, positions = np.nonzero(tally.weight)
+    labels = Labels(codes.copy(), tally.weight[codes, positions], len(tally.weight))
+    _, variance, _ = estimate_gaussian(Moments.of(tally.values[positions, None], labels), smoothing)
+    weight = np.where(
+        tally.weight.any(axis=1, keepdims=True), tally.weight, tally.weight.sum(axis=0)
+    )
+    n_rows = np.maximum(weight.sum(axis=1), 1)
+    return estimate_shares(weight, 0), _NORMAL_REFERENCE * np.sqrt(variance[:, 0]) * n_rows**-0.2
+
+
+def kernel_log_likelihood(x: Array, points: Array, shares: Array, bandwidths: Array) -> Array:
+    """The logarithm of Σ_i share_i N(x; point_i, bandwidth²) for each x; 0 without a bandwidth."""
+    result = np.zeros((len(x), len(shares)))
+    if points.size and bandwidths.all():
+        for k, (share, bandwidth) in enumerate(zip(shares, bandwidths, strict=True)):
+            used = share > 0
+            result[:, k] = _log_density(x, points[used], share[used], bandwidth)
+    return result
+
+
+def _log_density(queries: Array, points: Array, shares: Array, bandwidth: float) -> Array:
+    nearest = np.searchsorted(points[:-1] / 2 + points[1:] / 2, queries)
+    with np.errstate(over="ignore"):
+        squares = ((queries - points[nearest]) / bandwidth) ** 2
+        reach = bandwidth * np.sqrt(squares + 2 * (_NEGLIGIBLE_LOG - np.log(shares[nearest])))
+        starts = np.minimum(np.searchsorted(points, queries - reach), nearest)
+        ends = np.maximum(np.searchsorted(points, queries + reach, "right"), nearest + 1)
+    sums = log_kernel_sums(queries, points[nearest], starts, ends, points, shares, bandwidth)
+    return np.fmax(sums - squares / 2, -np.inf) - log(bandwidth) - 0.5 * log(2 * pi)

@@ -1,0 +1,158 @@
+"""Sums by class, and the log-likelihoods that are not matrix products. NaN is a missing value."""
+
+from libc.math cimport isnan, log
+from libc.stdint cimport int32_t, int64_t
+
+from skcours._core.pulse cimport Pulse
+from skcours._core.vector cimport dot, exp_in_place
+
+import numpy as np
+
+ctypedef fused index_t:
+    int32_t
+    int64_t
+
+cdef enum:
+    # Kernel terms that are exponentiated together; they stay in the first cache.
+    CHUNK = 512
+
+
+def class_moments(
+    const double[:, :] X, const Py_ssize_t[::1] codes, const double[::1] weights,
+    Py_ssize_t n_classes,
+):
+    """For each class and column: the observed weight, the mean, and Σ weight (x - mean)².
+
+    Deviations are first taken from a value of the class, so that an offset costs no accuracy and
+    a constant column has exactly no scatter.
+    """
+    cdef Py_ssize_t i, j, k, n_columns = X.shape[1]
+    result = np.zeros((3, n_classes, n_columns))
+    cdef double[:, ::1] count = result[0], mean = result[1], scatter = result[2]
+    cdef double[:, ::1] anchor = np.zeros((n_classes, n_columns))
+    cdef double weight, gap
+    with nogil:
+        for i in range(X.shape[0]):
+            k, weight = codes[i], weights[i]
+            for j in range(n_columns if weight else 0):
+                if not isnan(X[i, j]):
+                    if count[k, j] == 0:
+                        anchor[k, j] = X[i, j]
+                    count[k, j] += weight
+                    mean[k, j] += weight * (X[i, j] - anchor[k, j])
+        for k in range(n_classes):
+            for j in range(n_columns):
+                if count[k, j]:
+                    mean[k, j] = anchor[k, j] + mean[k, j] / count[k, j]
+        for i in range(X.shape[0]):
+            k, weight = codes[i], weights[i]
+            for j in range(n_columns if weight else 0):
+                gap = X[i, j] - mean[k, j]
+                if not isnan(gap):
+                    scatter[k, j] += weight * gap * gap
+    return tuple(result)
+
+
+def dense_class_sums(
+    const double[:, :] X, const Py_ssize_t[::1] codes, const double[::1] weights,
+    Py_ssize_t n_classes, threshold,
+):
+    """Σ weight x for each class and column, or Σ weight [x > threshold] if that is not None."""
+    result = np.zeros((n_classes, X.shape[1]))
+    cdef double[:, ::1] total = result
+    cdef bint binarise = threshold is not None
+    cdef double weight, level = threshold or 0
+    cdef Py_ssize_t i, j, k
+    with nogil:
+        for i in range(X.shape[0]):
+            k, weight = codes[i], weights[i]
+            if binarise:
+                for j in range(X.shape[1]):
+                    total[k, j] += weight * <double><int>(X[i, j] > level)
+            else:
+                for j in range(X.shape[1]):
+                    total[k, j] += weight * X[i, j]
+    return result
+
+
+def sparse_class_sums(
+    const double[::1] data, const index_t[::1] indices, const index_t[::1] indptr,
+    Py_ssize_t n_columns, const Py_ssize_t[::1] codes, const double[::1] weights,
+    Py_ssize_t n_classes, threshold,
+):
+    """As `dense_class_sums`, for the parts of a CSR matrix and a threshold of 0 or more."""
+    result = np.zeros((n_classes, n_columns))
+    cdef double[:, ::1] total = result
+    cdef bint binarise = threshold is not None
+    cdef double weight, value, level = threshold or 0
+    cdef Py_ssize_t i, j, k
+    with nogil:
+        for i in range(codes.shape[0]):
+            k, weight = codes[i], weights[i]
+            for j in range(indptr[i], indptr[i + 1]):
+                value = <double><int>(data[j] > level) if binarise else data[j]
+                total[k, indices[j]] += weight * value
+    return result
+
+
+def gaussian_sums(
+    const double[:, :] X, const double[:, ::1] mean, const double[:, ::1] scale,
+    const double[:, ::1] log_peak,
+):
+    """Σ_j log_peak - (scale (x_j - mean))² over each row's observed values, for each class."""
+    cdef Py_ssize_t i, j, k, n_columns = X.shape[1]
+    result = np.empty((X.shape[0], mean.shape[0]))
+    cdef double[:, ::1] out = result
+    cdef double[::1] peak_sum = np.sum(log_peak, axis=1)
+    cdef double[::1] row = np.empty(n_columns), gap = np.empty(n_columns)
+    cdef double total
+    cdef Pulse pulse = Pulse()
+    with nogil:
+        for i in range(X.shape[0]):
+            for j in range(n_columns):
+                row[j] = X[i, j]
+            for k in range(mean.shape[0]):
+                for j in range(n_columns):
+                    gap[j] = (row[j] - mean[k, j]) * scale[k, j]
+                total = peak_sum[k] - dot(&gap[0], &gap[0], n_columns)
+                if isnan(total):
+                    total = 0
+                    for j in range(n_columns):
+                        if not isnan(gap[j]):
+                            total += log_peak[k, j] - gap[j] * gap[j]
+                out[i, k] = total
+            if i % CHUNK == 0:
+                pulse.check()
+    return result
+
+
+def log_kernel_sums(
+    const double[::1] queries, const double[::1] nearest, const Py_ssize_t[::1] starts,
+    const Py_ssize_t[::1] ends, const double[::1] points, const double[::1] weights,
+    double bandwidth,
+):
+    """log Σ weight k(query, point) / k(query, nearest), over each query's range of points.
+
+    The Gaussian kernel k is taken relative to the nearest point, so the sum cannot underflow.
+    """
+    result = np.empty(queries.shape[0])
+    cdef double[::1] out = result
+    cdef double terms[CHUNK]
+    cdef double total, near, gap, scale = 1 / bandwidth
+    cdef Py_ssize_t i, j, start, count
+    cdef Pulse pulse = Pulse()
+    with nogil:
+        for i in range(queries.shape[0]):
+            total, start, near = 0, starts[i], (queries[i] - nearest[i]) * scale
+            while start < ends[i]:
+                count = min(CHUNK, ends[i] - start)
+                for j in range(count):
+                    # With far = near + gap, this is (near² - far²) / 2 without the cancellation.
+                    gap = (nearest[i] - points[start + j]) * scale
+                    terms[j] = min(0.0, -gap * (near + 0.5 * gap))
+                exp_in_place(&terms[0], count)
+                total += dot(&terms[0], &weights[start], count)
+                start += count
+            out[i] = log(total)
+            pulse.check()
+    return result
