@@ -1,0 +1,131 @@
+/* Elementwise primitives of a network: activations, their slopes, and descent steps. */
+#ifndef REAL_BITS
+#ifndef SKCOURS_UNITS_H
+#define SKCOURS_UNITS_H
+#include "skcours/_core/simd.h"
+
+enum { SK_IDENTITY, SK_LOGISTIC, SK_TANH, SK_RELU, SK_STEP };
+
+/* The gradient of a step is `scale * gradient + decay * weight`. */
+typedef struct { double rate, scale, decay, momentum, beta_2, epsilon; int nesterov; } sk_Step;
+
+/* The weights of a dead unit decay into the subnormal numbers, which x86 handles slowly. */
+#ifdef X86_f32
+PRIMITIVE unsigned sk_flush_subnormals(void) {
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | _MM_FLUSH_ZERO_ON);
+    return mode;
+}
+PRIMITIVE void sk_restore_subnormals(unsigned mode) { _mm_setcsr(mode); }
+#else
+PRIMITIVE unsigned sk_flush_subnormals(void) { return 0; }
+PRIMITIVE void sk_restore_subnormals(unsigned mode) { (void)mode; }
+#endif
+
+/* Run a statement on each vector of n scalars: it starts at `i` and has `count` real lanes. */
+#define EACH_VECTOR(n, ...)                                                         \
+    do {                                                                            \
+        ptrdiff_t i = 0;                                                            \
+        for (; i + LANES <= (n); i += LANES) { const ptrdiff_t count = LANES; __VA_ARGS__; } \
+        if (i < (n)) { const ptrdiff_t count = (n) - i; __VA_ARGS__; }              \
+    } while (0)
+#define GET(array) NAME(load_first)((array) + i, count)
+#define PUT(array, v) NAME(store_first)((array) + i, v, count)
+
+#define TEMPLATE "skcours/neural_network/units.h"
+#include "skcours/_core/each_real.h"
+
+#define sk_activate(x, ...) BY_TYPE(sk_activate, x)(x, __VA_ARGS__)
+#define sk_multiply_by_slope(x, ...) BY_TYPE(sk_multiply_by_slope, x)(x, __VA_ARGS__)
+#define sk_momentum_step(x, ...) BY_TYPE(sk_momentum_step, x)(x, __VA_ARGS__)
+#define sk_adam_step(x, ...) BY_TYPE(sk_adam_step, x)(x, __VA_ARGS__)
+#endif
+#else
+
+PRIMITIVE vec NAME(load_first)(const real *from, ptrdiff_t count) {
+    if (count == LANES) return v_load(from);
+    real lane[LANES] = {0};
+    UNROLL for (int k = 0; k < LANES; k++) if (k < count) lane[k] = from[k];
+    return v_load(lane);
+}
+
+PRIMITIVE void NAME(store_first)(real *to, vec v, ptrdiff_t count) {
+    real lane[LANES];
+    v_store(count == LANES ? to : lane, v);
+    if (count < LANES) UNROLL for (int k = 0; k < LANES; k++) if (k < count) to[k] = lane[k];
+}
+
+PRIMITIVE vec NAME(square_root)(vec v) {
+#ifdef X86_f32
+    return NAME(X86)(sqrt)(v);
+#else
+    real lane[LANES];
+    v_store(lane, v);
+    for (int k = 0; k < LANES; k++) lane[k] = (real)sqrt(lane[k]);
+    return v_load(lane);
+#endif
+}
+
+PRIMITIVE vec NAME(sigmoid)(vec x) {
+    vec decay = v_exp(-v_abs(x));
+    return v_select(x < 0, decay, v_splat(1)) / (1 + decay);
+}
+
+static inline void NAME(sk_activate)(real *x, int unit, ptrdiff_t n) {
+    const vec zero = v_splat(0), one = v_splat(1);
+    switch (unit) {
+    case SK_LOGISTIC: EACH_VECTOR(n, PUT(x, NAME(sigmoid)(GET(x)))); break;
+    case SK_TANH: EACH_VECTOR(n, PUT(x, v_tanh(GET(x)))); break;
+    case SK_RELU: EACH_VECTOR(n, PUT(x, v_max(zero, GET(x)))); break;
+    case SK_STEP: EACH_VECTOR(n, PUT(x, v_select(GET(x) > 0, one, zero))); break;
+    }
+}
+
+/* Multiply delta by the derivative of the activation, given the activation's output z. */
+static inline void NAME(sk_multiply_by_slope)(real *delta, const real *z, int unit, ptrdiff_t n) {
+    switch (unit) {
+    case SK_LOGISTIC: EACH_VECTOR(n, PUT(delta, GET(delta) * GET(z) * (1 - GET(z)))); break;
+    case SK_TANH: EACH_VECTOR(n, PUT(delta, GET(delta) * (1 - GET(z) * GET(z)))); break;
+    case SK_RELU: EACH_VECTOR(n, PUT(delta, v_select(GET(z) > 0, GET(delta), v_splat(0)))); break;
+    }
+}
+
+/* Both steps clear the gradient, and return the sum of the squared weights before the step. */
+static inline real NAME(sk_momentum_step)(
+    real *weights, real *gradient, real *velocity, const sk_Step *step, ptrdiff_t n
+) {
+    const real scale = step->rate * step->scale, decay = step->rate * step->decay;
+    const real momentum = step->momentum;
+    const int nesterov = step->nesterov;
+    vec squares = v_splat(0);
+    EACH_VECTOR(n, {
+        vec w = GET(weights), pull = scale * GET(gradient) + decay * w;
+        vec move = momentum * GET(velocity) - pull;
+        squares += w * w;
+        PUT(velocity, move);
+        PUT(weights, w + (nesterov ? momentum * move - pull : move));
+        PUT(gradient, v_splat(0));
+    });
+    return v_sum(squares);
+}
+
+static inline real NAME(sk_adam_step)(
+    real *weights, real *gradient, real *mean, real *square, const sk_Step *step, ptrdiff_t n
+) {
+    const real rate = step->rate, scale = step->scale, decay = step->decay;
+    const real beta_1 = step->momentum, rest_1 = 1 - step->momentum;
+    const real beta_2 = step->beta_2, rest_2 = 1 - step->beta_2, epsilon = step->epsilon;
+    vec squares = v_splat(0);
+    EACH_VECTOR(n, {
+        vec w = GET(weights), g = scale * GET(gradient) + decay * w;
+        vec m = beta_1 * GET(mean) + rest_1 * g, v = beta_2 * GET(square) + rest_2 * g * g;
+        squares += w * w;
+        PUT(mean, m);
+        PUT(square, v);
+        PUT(weights, w - rate * m / (NAME(square_root)(v) + epsilon));
+        PUT(gradient, v_splat(0));
+    });
+    return v_sum(squares);
+}
+
+#endif
