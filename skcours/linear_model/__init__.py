@@ -8,6 +8,7 @@ from skcours.linear_model._least_squares import LinearRegression
 from skcours.linear_model._logistic import LogisticRegression
 from skcours.linear_model._logistic_cv import LogisticRegressionCV
 from skcours.linear_model._logistic_path import LogisticPath, logistic_path
+from skcours.linear_model._perceptron import Perceptron
 from skcours.linear_model._ridge import Ridge, RidgeClassifier
 from skcours.linear_model._ridge_cv import RidgeCV
 from skcours.linear_model._ridge_path import RidgePath, ridge_path
@@ -23,6 +24,7 @@ __all__ = [
     "LogisticPath",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "Perceptron",
     "Ridge",
     "RidgeCV",
     "RidgeClassifier",

@@ -1,0 +1,6 @@
+"""Multilayer perceptrons."""
+
+from skcours.neural_network._classifier import MLPClassifier
+from skcours.neural_network._regressor import MLPRegressor
+
+__all__ = ["MLPClassifier", "MLPRegressor"]
