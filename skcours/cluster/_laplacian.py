@@ -1,0 +1,235 @@
+"""The smallest eigenpairs of a graph's Laplacian.
+
+The eigenvalue 0 is known exactly, once for each connected component, so only the others are
+sought. They come from LAPACK on a small graph, and otherwise from block Lanczos: on the Laplacian
+itself if it is dense, on a Chebyshev polynomial of it if it is sparse, and on its inverse if they
+crowd near 0 and it can be factored. Every route ends on the residuals ‖Lv − λv‖.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.linalg import splu
+
+from skcours._core.eigen import Eigenpairs, Product, largest_eigenpairs
+from skcours._core.memory import total_memory
+from skcours._core.threads import serial_blas
+from skcours._core.typing import Array, Matrix
+from skcours.cluster._adjacency import Adjacency
+from skcours.cluster._adjacency_loops import ChebyshevFilter
+
+#: Up to this many vertices LAPACK is faster than iterating (rings, RBF and neighbour graphs).
+DIRECT_SIZE = 400
+#: Eigenvalues below this share of the norm cannot be told from 0.
+RESOLUTION = 1e-13
+
+_MAX_PRODUCTS = 1000
+# Lanczos hands over to a dense factor after this many products, which cost about as much.
+_DENSE_PATIENCE = 40
+# A dense factor may take this many bytes; past that, it also takes longer than any patience.
+_MAX_FACTOR_BYTES = 1e9
+# Eigenvalues under this many times `tol` may be mixed with their neighbours unnoticed.
+_MIXING = 1e3
+_SHIFT = 1e-8
+# These few plain products bound the wanted eigenvalues from above.
+_PROBE_PRODUCTS = 3
+# The polynomial lifts the eigenvalue 0 by about e to this power over those beyond the bound, and
+# is renewed with a lower bound after this many products (`usps`, 10 neighbours).
+_FILTER_GAIN, _MAX_DEGREE, _FILTER_PRODUCTS = 7.0, 60, 12
+# A graph with so many eigenvalues under this has small cuts, and so a sparse factor.
+_CROWDED = 5e-3
+
+
+class Laplacian:
+    """diag(`diagonal`) − S W S, with S = diag(`sides`): L_sym, or L over its largest degree.
+
+    Either way its eigenvalues lie in [0, 2]; times `unit` they are the true ones. An isolated
+    vertex has a row of zeros.
+    """
+
+    def __init__(self, graph: Adjacency, *, normalized: bool) -> None:
+        self.graph, self.size = graph, graph.shape[0]
+        degrees = graph.degrees
+        self.unit = 1.0 if normalized else degrees.max() or 1.0
+        #: The null vectors are the square roots of these, on one component each.
+        self.masses = np.ones(self.size)
+        if normalized:
+            self.masses = np.where(degrees > 0, degrees, degrees.mean() or 1)
+        self.sides = 1 / np.sqrt(self.masses * self.unit)
+        self.diagonal = degrees / (self.masses * self.unit)
+
+    def product(self, vectors: Array, *, rough: bool = False) -> Array:
+        multiply = self.graph.rough_product if rough else self.graph.product
+        sides = self.sides[:, None]
+        return self.diagonal[:, None] * vectors - sides * multiply(sides * vectors)
+
+    def matrix(self, shift: float = 0.0) -> Matrix:
+        """A new copy, plus `shift` times the identity."""
+        matrix = self.graph.block()
+        if self.graph.is_sparse:
+            matrix.data *= -np.repeat(self.sides, np.diff(matrix.indptr))
+            matrix.data *= self.sides[matrix.indices]
+            return (matrix + sparse.diags_array(self.diagonal + shift)).tocsr()
+        matrix *= -self.sides[:, None]
+        matrix *= self.sides
+        np.fill_diagonal(matrix, self.diagonal + shift)
+        return matrix
+
+    def null_vectors(self, groups: Array) -> Array:
+        """One unit vector for each group of whole components."""
+        vectors = np.zeros((self.size, groups.max() + 1))
+        shares = self.masses / np.bincount(groups, self.masses)[groups]
+        vectors[np.arange(self.size), groups] = np.sqrt(shares)
+        return vectors
+
+
+class Spectrum(NamedTuple):
+    """Rising eigenvalues, orthonormal eigenvectors, their largest residual, the products taken.
+
+    `beyond` is the next eigenvalue where a route has found it, and otherwise infinity.
+    """
+
+    values: Array
+    vectors: Array
+    residual: float
+    n_iter: int
+    beyond: float = np.inf
+
+
+def smallest_eigenpairs(
+    laplacian: Laplacian, known: Array, count: int, tol: float, report: Callable[[str], None]
+) -> Spectrum:
+    """The `count` smallest eigenpairs orthogonal to `known`, the whole null space."""
+    search = _Search(laplacian, known, count, tol, report)
+    if laplacian.size <= max(DIRECT_SIZE, 10 * (count + known.shape[1])):
+        return search.directly()
+    return search.sparse() if laplacian.graph.is_sparse else search.dense()
+
+
+class _Search:
+    def __init__(
+        self,
+        laplacian: Laplacian,
+        known: Array,
+        count: int,
+        tol: float,
+        report: Callable[[str], None],
+    ) -> None:
+        self.laplacian, self.known, self.count = laplacian, known, count
+        self.tol, self.report, self.n_iter = tol, report, 0
+
+    def _lanczos(self, product: Product, **options: object) -> Eigenpairs:
+        defaults = {"count": self.count, "exclude": self.known, "max_iter": _MAX_PRODUCTS}
+        run = partial(largest_eigenpairs, product, self.laplacian.size, report=self.report)
+        with serial_blas():
+            found = run(**defaults | options)  # type: ignore[arg-type]
+        self.n_iter += found.n_iter
+        return found
+
+    def _reflected(self, **options: object) -> Eigenpairs:
+        """Lanczos on 2 − L, whose largest eigenvalues are the wanted ones."""
+
+        def product(vectors: Array, rough: bool = False) -> Array:
+            return 2 * vectors - self.laplacian.product(vectors, rough=rough)
+
+        has_rough = self.laplacian.graph.has_rough_product
+        rough = partial(product, rough=True) if has_rough else None
+        return self._lanczos(product, rough_product=rough, **{"tol": self.tol / 2} | options)
+
+    def _certified(self, vectors: Array) -> Spectrum:
+        """The Ritz pairs of L on these orthonormal vectors. A spare one gives `beyond`."""
+        images = self.laplacian.product(vectors)
+        values, rotation = np.linalg.eigh(vectors.T @ images)
+        beyond = values[self.count] if len(values) > self.count else np.inf
+        values, rotation = values[: self.count], rotation[:, : self.count]
+        vectors = vectors @ rotation
+        residual = np.linalg.norm(images @ rotation - vectors * values, axis=0).max()
+        return Spectrum(values, vectors, float(residual), self.n_iter + 1, beyond)
+
+    def directly(self) -> Spectrum:
+        matrix = self.laplacian.matrix()
+        matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
+        matrix += 3 * self.known @ self.known.T  # above all the others
+        last = min(self.count, len(matrix) - self.known.shape[1] - 1)
+        vectors = linalg.eigh(matrix, subset_by_index=(0, last), check_finite=False)[1]
+        if vectors.shape[1] <= last:  # LAPACK's subset driver can lose one of many equal values
+            vectors = np.linalg.eigh(matrix)[1][:, : last + 1]
+        return self._certified(vectors)
+
+    def dense(self) -> Spectrum:
+        size = self.laplacian.size
+        can_factor = 8.0 * size**2 <= min(_MAX_FACTOR_BYTES, total_memory() / 4)
+        found = self._reflected(max_iter=_DENSE_PATIENCE if can_factor else _MAX_PRODUCTS)
+        if not can_factor or (found.converged and self._stands_apart(found.vectors, found.values)):
+            return Spectrum(2 - found.values, found.vectors, found.residuals.max(), self.n_iter)
+        self.report("factoring the Laplacian")
+        factor = linalg.cho_factor(
+            self.laplacian.matrix(_SHIFT).T, lower=True, overwrite_a=True, check_finite=False
+        )
+        return self._inverted(partial(linalg.cho_solve, factor, check_finite=False), found.vectors)
+
+    def _stands_apart(self, vectors: Array, reflected_values: Array) -> bool:
+        """Whether the eigenvalues found, or else the next one, are too large to be mixed up."""
+        least = 2 - _MIXING * self.tol
+        if reflected_values[-1] < least:
+            return True
+        exclude = np.hstack([self.known, vectors])
+        beyond = self._reflected(count=1, exclude=exclude, tol=0.002, max_iter=_DENSE_PATIENCE)
+        return bool(beyond.values[0] + beyond.residuals[0] < least)
+
+    def _inverted(self, solve: Product, start: Array) -> Spectrum:
+        found = self._lanczos(solve, count=self.count + 1, tol=self.tol / 4, start=start)
+        # The solves are exact only beside the inverse's huge norm. One more purifies the rest.
+        vectors = solve(found.vectors)
+        vectors -= self.known @ (self.known.T @ vectors)
+        return self._certified(np.linalg.qr(vectors)[0])
+
+    def sparse(self) -> Spectrum:
+        matrix = self.laplacian.matrix()
+        found = self._certified(self._reflected(max_iter=_PROBE_PRODUCTS).vectors)
+        bound, patience = found.values[-1], _FILTER_PRODUCTS
+        while self.n_iter < _MAX_PRODUCTS:
+            pairs = self._lanczos(
+                _filter_below(matrix, bound),
+                tol=self.tol / 4,
+                start=found.vectors,
+                max_iter=patience,
+            )
+            found = self._certified(pairs.vectors)
+            bound, patience = found.values[-1], 2 * patience
+            settled = pairs.converged and found.residual <= self.tol
+            if settled and self._stands_apart(found.vectors, 2 - found.values):
+                break
+            if bound < _CROWDED and _factor_fits(matrix):
+                self.report("factoring the Laplacian")
+                factor = splu(
+                    self.laplacian.matrix(_SHIFT).tocsc(),
+                    permc_spec="MMD_AT_PLUS_A",
+                    diag_pivot_thresh=0,
+                    options={"SymmetricMode": True},
+                )
+                return self._inverted(factor.solve, found.vectors)
+            if pairs.converged:
+                break
+        return found._replace(n_iter=self.n_iter)
+
+
+def _filter_below(matrix: Matrix, bound: float) -> Product:
+    """A polynomial of L that falls from 0 to just past `bound`, and is within ±1 from there to 2."""
+    edge = min(max(1.1 * bound, (_FILTER_GAIN / _MAX_DEGREE) ** 2 / 2), 1.0)
+    degree = round(_FILTER_GAIN / np.arccosh((2 + edge) / (2 - edge))) if bound < edge else 1
+    mapped = (sparse.eye_array(matrix.shape[0]) * (2 + edge) - 2 * matrix) / (2 - edge)
+    return ChebyshevFilter(mapped.tocsr(), degree)
+
+
+def _factor_fits(matrix: Matrix) -> bool:
+    """Judge the size of a sparse factor by the envelope of a banded ordering, which exceeds it."""
+    rank = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True))
+    edges = matrix.tocoo()
+    first = np.arange(len(rank))
+    np.minimum.at(first, rank[edges.row], rank[edges.col])
+    return 8.0 * (np.arange(len(rank)) - first).sum() < total_memory() / 2
