@@ -77,6 +77,7 @@ bench: build $(VENV)/has-bench  ## Print the side-by-side tables; BENCH_ARGS cho
 check-all: check-upstream check-leaks doc check-install  ## Run all the slow checks
 
 check-upstream: build $(VENV)/has-test  ## Run scikit-learn's own tests on the drop-ins
+	$(BIN)/python -m pip install --quiet "scikit-learn==1.9.*"
 	$(SHARE_CORES) $(BIN)/python -m tests.upstream $(PYTEST_OPTIONS)
 
 check-leaks: build $(VENV)/has-test  ## Fit each estimator a thousand times

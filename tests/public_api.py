@@ -5,11 +5,15 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
+import sklearn
 from sklearn.base import BaseEstimator
 
 import skcours
 
 FAMILIES = [m.name for m in pkgutil.iter_modules(skcours.__path__) if not m.name.startswith("_")]
+# The drop-ins follow this series of scikit-learn, whichever is installed.
+MIRRORED_SERIES = "1.9"
+MIRRORED_IS_INSTALLED = sklearn.__version__.startswith(f"{MIRRORED_SERIES}.")
 
 
 @cache

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 import sklearn
 
-from tests.public_api import family_of
+from tests.public_api import MIRRORED_IS_INSTALLED, MIRRORED_SERIES, family_of
 from tests.upstream.rebinding import TEST_MODULES, drop_ins
 
 
@@ -32,6 +32,8 @@ def modules_for(target):
 
 
 def main(arguments):
+    if not MIRRORED_IS_INSTALLED:
+        sys.exit(f"These tests need scikit-learn {MIRRORED_SERIES}, not {sklearn.__version__}.")
     targets = list(takewhile(lambda word: not word.startswith("-"), arguments))
     modules = dict.fromkeys(m for target in targets or TEST_MODULES for m in modules_for(target))
     names = [target for target in targets if target in drop_ins()]
