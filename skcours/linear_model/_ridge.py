@@ -319,9 +319,10 @@ class RidgeClassifier(LinearClassifierMixin, _BaseRidge):
             if self.class_weight is not None:
                 weights = weights * compute_sample_weight(self.class_weight, y)
         else:
-            self.classes_, codes = encode_labels(column_or_1d(y, warn=True) if y.ndim > 1 else y)
+            y = column_or_1d(y, warn=True) if y.ndim > 1 else y
+            self.classes_, codes = encode_labels(y, min_classes=1)
             n_classes = len(self.classes_)
-            members = codes[:, None] == (1 if n_classes == 2 else np.arange(n_classes))
+            members = codes[:, None] == (1 if n_classes <= 2 else np.arange(n_classes))
             of_classes = weights_of_classes(self.class_weight, self.classes_, codes, weights)
             weights = weights * of_classes[codes]
         plain = sample_weight is None and self.class_weight is None

@@ -1,0 +1,11 @@
+from tests.contract.roster import LongFit, Traits
+
+# The intercept is penalised, so a shift changes the model.
+TRAITS = [
+    Traits(
+        "LinearSVC",
+        shift=False,
+        long_fit=LongFit(20_000, 100, {"multi_class": "crammer_singer", "C": 1e3}),
+    ),
+    Traits("LinearSVC", {"penalty": "l1"}, shift=False, tolerance=1e-5),
+]
