@@ -75,7 +75,7 @@ class Cholesky(NamedTuple):
 
 
 def try_cholesky(upper: Array, min_rcond: float, shift: Array | float = 0.0) -> Cholesky | None:
-    """Factor the symmetric matrix with this upper triangle plus diag(shift), if well conditioned."""
+    """Factor a symmetric matrix, given by its upper triangle, plus diag(shift); or give up."""
     diagonal = upper.diagonal() + shift
     if not diagonal.min() > 0:
         return None

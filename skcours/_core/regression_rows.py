@@ -151,7 +151,7 @@ class RegressionRows:
             yield first, min(first + size, stop)
 
     def map_chunks(self, function: Callable[[int, int], Any]) -> list[Any]:
-        """`function(start, stop)` on threads, over ranges of rows that depend on the shape alone."""
+        """`function(start, stop)` on threads, over ranges of rows fixed by the shape alone."""
         n, width = self.X.shape[0], len(self.origin)
         # Reading an entry costs about as much as 40 multiplications.
         most = min(n * width * (width + 40) / _CHUNK_WORK, n / (8 * width), _MAX_CHUNKS)

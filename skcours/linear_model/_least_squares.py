@@ -34,7 +34,7 @@ def checked_rows(
 def store_coefficients(
     model: Any, rows: RegressionRows, coef: Array, intercept: Array, *, flat_coef: bool, y_ndim: int
 ) -> None:
-    """Set `coef_` and `intercept_` in the float type of X, from a row of `coef` for each feature."""
+    """Set `coef_` and `intercept_` in the float type of X. `coef` has a row per feature."""
     rounded = coef.astype(rows.dtype)
     # On an offset, rounding a slope to float32 moves the fit. The intercept takes that up.
     intercept = intercept + rows.moments.mean[: rows.n_features] @ (coef - rounded)

@@ -1,0 +1,347 @@
+"""The summaries of least squares and of ridge regression."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from skcours._core.public import public
+from skcours._core.rank import solve_upper
+from skcours._core.regression_rows import RegressionRows
+from skcours._core.typing import Array, Data
+from skcours._core.validation import check_matrix, check_weights
+from skcours.inference._coordinates import Coordinates
+from skcours.inference._report import Report, Table, coefficient_table, number, probability
+from skcours.inference._study import FULL_LEVERAGE, Study, refuse_other_data
+from skcours.inference._wald import CoefficientTests, term_names, with_intercept
+
+# A model is at its optimum if refitting would move its fitted vector by less than this many
+# residual deviations, plus the second figure times ‖y‖ for an iterative solver.
+_MAX_SHIFT, _MAX_RELATIVE_SHIFT = 0.01, 1e-6
+
+
+class _Residuals(NamedTuple):
+    residuals: Array
+    #: Of one observation of each row.
+    leverage: Array
+    rss: np.float64
+    #: Σ w u uᵀ, and the middle of the sandwich (0 if not asked for).
+    gram: Array
+    meat: Array
+
+
+def _examine(
+    study: Study, rows: RegressionRows, coordinates: Coordinates, penalty: Array
+) -> _Residuals:
+    """One pass over the rows, which also checks that the model was fitted on them."""
+    model, each = study.model, study.each_weight()
+    slopes = np.ravel(model.coef_).astype(float)
+    residuals, leverage = rows.Y[:, 0] - rows.origin[-1], np.empty(len(each))
+    gram, meat = np.zeros((2, coordinates.size, coordinates.size))
+    pull = np.r_[0 * coordinates.level, -(penalty * slopes) @ coordinates.axes]
+    for at, centred, u in coordinates.blocks(study.X):
+        residuals[at] -= centred @ slopes
+        leverage[at] = each[at] * (u**2).sum(axis=1)
+        weighted = u.T * study.weights[at]
+        gram += weighted @ u
+        pull += weighted @ residuals[at]
+        if study.cov_type != "nonrobust":
+            scores = each[at] * residuals[at]
+            meat += study.meat(at, u, scores[:, None], leverage[at, None, None])
+    rss = study.weights @ residuals**2
+
+    root = np.sqrt(rows.moments.total_weight)
+    offset = root * float(np.ravel(model.intercept_ - rows.intercept(slopes[:, None]))[0])
+    sizes = np.hypot(rows.norms, root * rows.moments.mean) @ np.r_[np.abs(slopes), 1]
+    allowed = _MAX_SHIFT * np.sqrt(rss / rows.n_rows) + _MAX_RELATIVE_SHIFT * rows.norms[-1]
+    if (
+        np.hypot(np.linalg.norm(pull), offset)
+        > allowed + 8 * np.finfo(model.coef_.dtype).eps * sizes
+    ):
+        refuse_other_data(model)
+    return _Residuals(residuals, leverage, rss, gram, meat)
+
+
+@public
+class LeastSquaresSummary(CoefficientTests):
+    """What :func:`summary` returns for least squares.
+
+    Arrays over terms have the intercept first, if there is one, and NaN for an aliased column.
+
+    Attributes
+    ----------
+    names : list of str
+        The terms.
+    aliased : list of str
+        The columns that depend on earlier terms. The other coefficients are those of the model
+        without them, which has the same fitted values.
+    coef, std_error, statistic, p_value : ndarray of shape (n_terms,)
+        The estimates, and their two-sided t tests against 0.
+    covariance : ndarray of shape (n_terms, n_terms)
+        The covariance of the estimates.
+    n_samples, df_model, df_residual : int
+        The observations, the slopes that are not aliased, and the observations to spare.
+    rss, sigma : float
+        The weighted residual sum of squares, and the root of ``noise_variance``.
+    noise_variance, noise_variance_ml : float
+        RSS / ``df_residual``, which is unbiased, and RSS / n, which maximises the likelihood.
+    r2, r2_adjusted : float
+        Taken about the mean of y, or about 0 if there is no intercept.
+    f_statistic, f_p_value : float
+        The test that every slope is 0. With a robust covariance it is Wald's.
+    log_likelihood, aic, bic : float
+        Under Gaussian noise. As in R, the variance counts as a parameter.
+    fitted_values, residuals, leverage, cooks_distance : ndarray of shape (n_rows,)
+        For each row.
+    standardized_residuals, studentized_residuals : ndarray of shape (n_rows,)
+        Each residual over its standard error, with the noise estimated from all rows or from the
+        others.
+    press : float
+        The weighted sum of squared leave-one-out residuals.
+
+    Examples
+    --------
+    >>> from skcours.inference import summary
+    >>> from skcours.linear_model import LinearRegression
+    >>> X, y = [[0], [1], [2], [3], [4]], [1, 3, 2, 5, 4]
+    >>> result = summary(LinearRegression().fit(X, y), X, y)
+    >>> result.leverage
+    array([0.6, 0.3, 0.2, 0.3, 0.6])
+    >>> result.prediction_interval([[2]]).round(2)
+    array([[-0.82,  6.82]])
+    """
+
+    def __init__(self, study: Study, rows: RegressionRows) -> None:
+        self._reader, self._coordinates = study.reader, Coordinates.of_least_squares(rows)
+        coordinates, n = self._coordinates, study.n_samples
+        found = _examine(study, rows, coordinates, np.zeros(rows.n_features))
+        fitted_slopes = np.ravel(study.model.coef_).astype(float)
+        self._slopes, self._mean = coordinates.without_aliases(fitted_slopes), rows.origin[-1]
+        intercept = rows.intercept(self._slopes[:, None])[0]
+        if not coordinates.aliased.any() and study.model.coef_.dtype == np.float64:
+            intercept = np.ravel(study.model.intercept_)[0]  # which may have been refined
+
+        self.df_model, self.df_residual = coordinates.axes.shape[1], n - coordinates.size
+        spare = self.df_residual if self.df_residual > 0 else np.nan
+        self.rss, self.noise_variance_ml = found.rss, found.rss / n
+        self.noise_variance = found.rss / spare
+        self.sigma = np.sqrt(self.noise_variance)
+        self._covariance = self.noise_variance * np.eye(coordinates.size)
+        if study.cov_type != "nonrobust":
+            self._covariance = found.meat * study.small_sample_factor(coordinates.size)
+        coef = with_intercept(intercept, self._slopes, study)
+        self._set_tests(study, coordinates, coef, self._covariance, stats.t(spare))
+
+        each = study.each_weight()
+        # An exact fit has infinite statistics, and a saturated one has none.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_weights = study.copies[each > 0] @ np.log(each[each > 0])
+            log_density = np.log(2 * np.pi * self.noise_variance_ml) + 1
+            self._set_likelihood((log_weights - n * log_density) / 2, coordinates.size + 1)
+            unexplained = found.rss / rows.norms[-1] ** 2
+            self.r2, self.r2_adjusted = (
+                1 - unexplained,
+                1 - unexplained * (n - rows.centred) / spare,
+            )
+            self.f_statistic = self._wald(rows, study.cov_type) / (self.df_model or np.nan)
+            self.f_p_value = stats.f.sf(self.f_statistic, self.df_model, spare)
+            self._set_diagnostics(study, rows, found, spare)
+
+    def _wald(self, rows: RegressionRows, cov_type: str) -> float:
+        """The squared distance of the slopes from 0, in their own covariance."""
+        if cov_type == "nonrobust" or self.rss == 0:
+            return np.maximum(rows.norms[-1] ** 2 - self.rss, 0) / self.noise_variance
+        first, kept = len(self._coordinates.level), ~self._coordinates.aliased
+        covariance = self._covariance[first:, first:]
+        if not np.isfinite(covariance).all() or np.linalg.matrix_rank(covariance) < self.df_model:
+            return np.nan
+        along = solve_upper(self._coordinates.axes[kept], self._slopes[kept])
+        return along @ np.linalg.solve(covariance, along)
+
+    def _set_diagnostics(
+        self, study: Study, rows: RegressionRows, found: _Residuals, spare: float
+    ) -> None:
+        self.residuals, self.fitted_values = found.residuals, rows.Y[:, 0] - found.residuals
+        self.leverage = np.where(found.leverage > FULL_LEVERAGE, 1, found.leverage)
+        slack = np.where(self.leverage < 1, 1 - self.leverage, np.nan)
+        scaled = self.residuals * np.sqrt(study.each_weight() / slack) / self.sigma
+        self.standardized_residuals = scaled
+        self.studentized_residuals = scaled * np.sqrt((spare - 1) / (spare - scaled**2))
+        self.cooks_distance = scaled**2 * self.leverage / slack / self._coordinates.size
+        self.press = study.weights @ (self.residuals / slack) ** 2
+
+    def _mean_at(self, X: Data) -> tuple[Array, Array]:
+        """The fitted mean at new rows, and its variance."""
+        parts = [
+            (self._mean + centred @ self._slopes, ((u @ self._covariance) * u).sum(axis=1))
+            for _, centred, u in self._coordinates.blocks(self._reader(X))
+        ]
+        mean, variance = np.concatenate(parts, axis=1)
+        return mean, np.maximum(variance, 0)
+
+    def mean_std_error(self, X: Data) -> Array:
+        """The standard error of the prediction at each row, as an estimate of the mean of y.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            Rows as the model or pipeline takes them.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The standard errors.
+        """
+        return np.sqrt(self._mean_at(X)[1])
+
+    def mean_interval(self, X: Data, level: float = 0.95) -> Array:
+        """A confidence interval for the mean of y at each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            Rows as the model or pipeline takes them.
+        level : float, default=0.95
+            The coverage.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The lower and the upper ends.
+        """
+        mean, variance = self._mean_at(X)
+        return self._interval(mean, np.sqrt(variance), level)
+
+    def prediction_interval(
+        self, X: Data, level: float = 0.95, *, sample_weight: Data = None
+    ) -> Array:
+        """An interval for a new observation of y at each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            Rows as the model or pipeline takes them.
+        level : float, default=0.95
+            The coverage.
+        sample_weight : array-like of shape (n_rows,), default=None
+            A new observation has the variance ``noise_variance`` over its weight, by default 1.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            The lower and the upper ends.
+        """
+        mean, variance = self._mean_at(X)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            noise = self.noise_variance / check_weights(sample_weight, len(mean))
+        return self._interval(mean, np.sqrt(variance + noise), level)
+
+    def _layout(self) -> tuple[str, list[Table], list[str]]:
+        notes = [
+            f"Residual standard error {number(self.sigma)} on {self.df_residual:.10g} degrees of "
+            "freedom",
+            f"R-squared {self.r2:.4f}, adjusted {self.r2_adjusted:.4f}",
+            f"F {number(self.f_statistic)} on {self.df_model} and {self.df_residual:.10g} degrees "
+            f"of freedom, p {probability(self.f_p_value)}",
+        ]
+        table = coefficient_table("", self.names, self._unknown, self._columns("t"))
+        title = f"Least squares on {self.n_samples:.10g} observations"
+        return title, [table], notes + self._closing_notes()
+
+
+@public
+class RidgeSummary(Report):
+    """What :func:`summary` returns for ridge regression.
+
+    The estimates are biased by an amount that depends on the unknown truth, so there are no tests
+    or intervals. The penalty is taken as fixed, even if cross-validation chose it. Arrays over
+    terms have the intercept first, if there is one.
+
+    Attributes
+    ----------
+    names : list of str
+        The terms.
+    coef, std_error : ndarray of shape (n_terms,)
+        The estimates, and their standard deviations about their own means.
+    covariance : ndarray of shape (n_terms, n_terms)
+        σ² M XᵀX M for the slopes, with M = (XᵀX + λI)⁻¹; or the robust covariance asked for.
+    unscaled_covariance : ndarray of shape (n_terms, n_terms)
+        The same for σ² = 1. Multiply it by a known noise variance.
+    degrees_of_freedom : float
+        Σ s² / (s² + λ). The intercept is not counted.
+    n_samples : int
+        The observations.
+    df_residual : float
+        n − trace(2H − H²), for the hat matrix H.
+    rss, noise_variance, sigma, r2 : float
+        The weighted residual sum of squares, RSS / ``df_residual``, its root, and R².
+    fitted_values, residuals, leverage : ndarray of shape (n_rows,)
+        For each row.
+
+    Examples
+    --------
+    >>> from skcours.inference import summary
+    >>> from skcours.linear_model import Ridge
+    >>> X, y = [[-1], [0], [1]], [0, 1, 4]
+    >>> result = summary(Ridge(alpha=6).fit(X, y), X, y)
+    >>> print(f"{result.degrees_of_freedom:.2f} {result.bias([2])[1]:.2f}")
+    0.25 -1.50
+    """
+
+    def __init__(self, study: Study, rows: RegressionRows, penalty: Array) -> None:
+        coordinates = Coordinates.of_ridge(rows, penalty)
+        found, to_terms = _examine(study, rows, coordinates, penalty), coordinates.to_terms()
+        self.names, self.cov_type, self.n_samples = (
+            term_names(study),
+            study.cov_type,
+            study.n_samples,
+        )
+        slopes = np.ravel(study.model.coef_).astype(float)
+        self.coef = with_intercept(np.ravel(study.model.intercept_)[0], slopes, study)
+        self.residuals, self.fitted_values = found.residuals, rows.Y[:, 0] - found.residuals
+        self.leverage, self.rss = found.leverage, found.rss
+
+        trace = found.gram.trace()
+        self.degrees_of_freedom = trace - rows.centred
+        self.df_residual = self.n_samples - 2 * trace + (found.gram**2).sum()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            self.r2 = 1 - self.rss / rows.norms[-1] ** 2
+        self.noise_variance = self.rss / self.df_residual if self.df_residual > 0 else np.nan
+        self.sigma = np.sqrt(self.noise_variance)
+        self.unscaled_covariance = to_terms @ found.gram @ to_terms.T
+        self.covariance = self.noise_variance * self.unscaled_covariance
+        if study.cov_type != "nonrobust":
+            self.covariance = to_terms @ found.meat @ to_terms.T * study.small_sample_factor(trace)
+        self.std_error = np.sqrt(np.maximum(self.covariance.diagonal(), 0))
+        self._bias = -to_terms[:, len(coordinates.level) :] @ (coordinates.axes.T * penalty)
+
+    def bias(self, true_coef: Data) -> Array:
+        """The mean of the estimates less the truth: −λ M a for the slopes.
+
+        Parameters
+        ----------
+        true_coef : array-like of shape (n_features,) or (n_terms,)
+            The true slopes a. A true intercept before them changes nothing.
+
+        Returns
+        -------
+        ndarray of shape (n_terms,)
+            The bias of each term, the intercept first.
+        """
+        truth = check_matrix(true_coef, "true_coef", ensure_2d=False)
+        n_terms, n_features = self._bias.shape
+        if truth.shape not in {(n_features,), (n_terms,)}:
+            raise ValueError(f"true_coef must hold {n_features} slopes; got shape {truth.shape}.")
+        return self._bias @ truth[-n_features:]
+
+    def _layout(self) -> tuple[str, list[Table], list[str]]:
+        columns = {"coef": self.coef, "std error": self.std_error}
+        table = coefficient_table("", self.names, np.zeros(len(self.names), bool), columns)
+        notes = [
+            f"Degrees of freedom of the slopes {number(self.degrees_of_freedom)}",
+            f"Residual standard error {number(self.sigma)}, R-squared {self.r2:.4f}",
+            "The estimates are biased towards 0, so there are no tests or intervals.",
+        ]
+        if self.cov_type != "nonrobust":
+            notes.append(f"The standard errors are robust ({self.cov_type}).")
+        return f"Ridge regression on {self.n_samples:.10g} observations", [table], notes

@@ -1,0 +1,215 @@
+"""Recognise a fitted model, check its data, and summarise it."""
+
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from skcours._core.class_weights import weights_of_classes
+from skcours._core.parameters import OneOf, check_arguments
+from skcours._core.public import public
+from skcours._core.regression_rows import RegressionRows
+from skcours._core.typing import Array, Data
+from skcours._core.validation import check_target, check_weights
+from skcours.inference._linear import LeastSquaresSummary, RidgeSummary
+from skcours.inference._logistic import LogisticSummary
+from skcours.inference._study import Reader, Study
+from skcours.linear_model import (
+    ElasticNet,
+    ElasticNetCV,
+    Lars,
+    Lasso,
+    LassoCV,
+    LassoLars,
+    LinearRegression,
+    LogisticRegression,
+    LogisticRegressionCV,
+    Ridge,
+    RidgeCV,
+)
+from skcours.textbook import ConstrainedRegression, PenalizedRegression
+
+_RULES = {
+    "cov_type": [OneOf("nonrobust", "HC0", "HC1", "HC3")],
+    "weight_type": [OneOf("precision", "frequency")],
+}
+_TEXTBOOK = (PenalizedRegression, ConstrainedRegression)
+_SELECTING = (Lasso, LassoCV, ElasticNet, ElasticNetCV, Lars, LassoLars)
+
+
+@public
+def summary(
+    model: Any,
+    X: Data,
+    y: Data,
+    *,
+    sample_weight: Data = None,
+    cov_type: str = "nonrobust",
+    weight_type: str = "precision",
+    reference: Any = None,
+) -> LeastSquaresSummary | RidgeSummary | LogisticSummary:
+    """Standard errors, tests, intervals and diagnostics for a fitted linear or logistic model.
+
+    Parameters
+    ----------
+    model : estimator or Pipeline
+        A fitted ``LinearRegression``, ``Ridge``, ``RidgeCV``, ``LogisticRegression(C=np.inf)``
+        or textbook regression without an L1 part, alone or at the end of a pipeline. The terms
+        are then the columns that reach it.
+    X, y, sample_weight : array-like
+        The data that it was fitted on. Other data raise a ``ValueError``.
+    cov_type : {"nonrobust", "HC0", "HC1", "HC3"}, default="nonrobust"
+        The model's own covariance, or a sandwich estimate that stays valid when the variance of y
+        is not the model's. HC3 is the safest in small samples.
+    weight_type : {"precision", "frequency"}, default="precision"
+        With "precision", as in R, a row of positive weight is one observation, whose variance is
+        σ² over its weight. With "frequency", a weight of 2 is two observations.
+    reference : label, default=None
+        For logistic regression, the class that the others are compared with: by default the
+        first of two classes, and the last of more.
+
+    Returns
+    -------
+    LeastSquaresSummary, RidgeSummary or LogisticSummary
+        It prints as a table.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skcours.inference import summary
+    >>> from skcours.linear_model import LinearRegression
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> X = X[["age", "bmi"]]
+    >>> print(summary(LinearRegression().fit(X, y), X, y))
+    Least squares on 442 observations
+    ...
+    """
+    check_arguments("summary", _RULES, cov_type=cov_type, weight_type=weight_type)
+    # A copy, so that the summary outlives a later fit of the model.
+    reader = _reader(deepcopy(model))
+    _check_supported(reader.model)
+    rows = reader(X)
+    weights = check_weights(sample_weight, rows.shape[0])
+    copies = weights if weight_type == "frequency" else (weights > 0).astype(float)
+    study = Study(reader, rows, weights, copies, _names(reader), cov_type)
+    if isinstance(reader.model, LogisticRegression):
+        return _summarise_logistic(study, y, reference)
+    if reference is not None:
+        raise ValueError("Only logistic regression has a reference class.")
+    return _summarise_regression(study, y)
+
+
+def _reader(model: Any) -> Reader:
+    steps = []
+    while isinstance(model, Pipeline):
+        *earlier, (_, model) = model.steps
+        steps += [step for _, step in earlier if step not in (None, "passthrough")]
+    named = [(f"step{k}", step) for k, step in enumerate(steps)]
+    return Reader(Pipeline(named) if steps else None, model)
+
+
+def _names(reader: Reader) -> list[str]:
+    """The names of the columns that reach the model, or x0, x1... if they are not known."""
+    names = getattr(reader.model, "feature_names_in_", None)
+    if names is None and reader.transformer is not None:
+        try:
+            names = reader.transformer.get_feature_names_out()
+        except AttributeError:  # a step does not name its output
+            names = None
+    n_features = reader.model.n_features_in_
+    if names is None or len(names) != n_features:
+        return [f"x{j}" for j in range(n_features)]
+    return [str(name) for name in names]
+
+
+def _check_supported(model: Any) -> None:
+    name = type(model).__name__
+    logistic = isinstance(model, LogisticRegression | LogisticRegressionCV)
+    if not (
+        logistic or isinstance(model, (LinearRegression, Ridge, RidgeCV, *_TEXTBOOK, *_SELECTING))
+    ):
+        raise TypeError(
+            "summary takes skcours's LinearRegression, Ridge, RidgeCV, LogisticRegression or "
+            f"textbook regressions; got {type(model).__module__}.{name}."
+        )
+    check_is_fitted(model)
+    penalised, l1 = _logistic_penalty(model) if logistic else (False, False)
+    if l1 or isinstance(model, _SELECTING) or getattr(model, "lambda1_", 0) > 0:
+        raise ValueError(
+            f"This {name} has an L1 penalty, or selects its variables as one does. Its estimates "
+            "are biased and have a lump at 0, and the same data chose which are not 0, so the "
+            "usual standard errors and p-values would be wrong. Select on one part of the rows, "
+            "and summarise an unpenalised fit on the rest."
+        )
+    if penalised:
+        raise ValueError(
+            f"This {name} is penalised, so its estimates are biased and the usual tests do not "
+            "hold. Fit LogisticRegression(C=np.inf)."
+        )
+    if getattr(model, "separated_", False):
+        raise ValueError(
+            "The classes are separated, so the likelihood has no maximum and the coefficients "
+            "have no standard errors."
+        )
+    if getattr(model, "positive", False) or (getattr(model, "rescale", False) and model.lambda2_):
+        option = "positive" if getattr(model, "positive", False) else "rescale"
+        raise ValueError(f"The usual standard errors do not hold with {option}=True.")
+
+
+def _logistic_penalty(model: Any) -> tuple[bool, bool]:
+    """Whether there is a penalty, and whether part of it is L1."""
+    if isinstance(model, LogisticRegressionCV):
+        return True, bool(np.any(model.l1_ratio_))
+    penalised = model.penalty is not None and np.isfinite(model.C)
+    l1 = model.penalty == "l1" or (model.penalty != "l2" and bool(model.l1_ratio))
+    return penalised, penalised and l1
+
+
+def _summarise_regression(study: Study, y: Data) -> LeastSquaresSummary | RidgeSummary:
+    model, y = study.model, check_target(y, study.X)
+    if y.size != len(y) or model.coef_.size != study.X.shape[1]:
+        raise ValueError("summary takes one target at a time; fit a model for each.")
+    rows = RegressionRows.of(study.X, y, study.weights, centred=model.fit_intercept)
+    penalty = _ridge_penalty(model, rows)
+    if not np.isfinite(penalty).all():
+        raise ValueError("With a budget of 0 there is nothing to summarise.")
+    return RidgeSummary(study, rows, penalty) if penalty.any() else LeastSquaresSummary(study, rows)
+
+
+def _ridge_penalty(model: Any, rows: RegressionRows) -> Array:
+    """The factor of each squared slope in the model's objective."""
+    penalty = np.ones(rows.n_features)
+    if isinstance(model, LinearRegression):
+        return 0 * penalty
+    name = (
+        "lambda2_"
+        if isinstance(model, _TEXTBOOK)
+        else "alpha"
+        if isinstance(model, Ridge)
+        else "alpha_"
+    )
+    penalty *= np.ravel(getattr(model, name))[0]
+    if model.penalty_weights is not None:
+        penalty *= np.asarray(model.penalty_weights, dtype=float)
+    if model.standardize:
+        penalty *= rows.scales() ** 2
+    return penalty * rows.moments.total_weight if model.standardize == "unit_norm" else penalty
+
+
+def _summarise_logistic(study: Study, y: Data, reference: Any) -> LogisticSummary:
+    model, y = study.model, column_or_1d(y)
+    check_consistent_length(study.X, y)
+    position = {label: k for k, label in enumerate(model.classes_.tolist())}
+    labels, inverse = np.unique(y, return_inverse=True)
+    for label in labels.tolist() + ([] if reference is None else [reference]):
+        if label not in position:
+            raise ValueError(f"{label!r} is not among the model's classes, {list(position)}.")
+    codes = np.array([position[label] for label in labels.tolist()])[inverse]
+    factors = weights_of_classes(model.class_weight, model.classes_, codes, study.weights)
+    study = replace(study, weights=study.weights * factors[codes])
+    default = 0 if len(position) == 2 else len(position) - 1
+    return LogisticSummary(study, codes, default if reference is None else position[reference])
