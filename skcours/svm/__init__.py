@@ -2,6 +2,7 @@
 
 from skcours.svm._classifiers import SVC, NuSVC
 from skcours.svm._diagnose import Diagnosis, diagnose
+from skcours.svm._linear_svc import LinearSVC
 from skcours.svm._one_class import OneClassSVM
 from skcours.svm._parzen import WeightedParzenClassifier
 from skcours.svm._regressors import SVR, NuSVR
@@ -10,6 +11,7 @@ __all__ = [
     "SVC",
     "SVR",
     "Diagnosis",
+    "LinearSVC",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
