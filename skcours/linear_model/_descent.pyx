@@ -32,7 +32,8 @@ cdef int MAX_EXACT_ROUNDS = 8
 cdef int PLAIN_SWEEPS = 3
 # The factor is brought up to date if that costs less than this many sweeps, plus the work that
 # conjugate gradients have done without it. It holds at most so many coordinates (128 MB).
-cdef double FACTOR_SWEEPS = 40
+cdef double FACTOR_SWEEPS = 15
+cdef double CREDIT_DECAY = 0.8
 cdef Py_ssize_t MAX_FACTOR_SIZE = 4000
 # Conjugate gradients stop once the gradient has shrunk by this factor (from the `reviews` path).
 cdef double CG_REDUCTION = 0.2
@@ -291,6 +292,7 @@ cdef class Descent:
             j = self.moving[i]
             n_missing += not self.factor.holds[j]
             append_cost += self.read_costs[j] / 2
+        self.factor_credit *= CREDIT_DECAY
         cdef double allowance = FACTOR_SWEEPS * larger(self.sweep_cost, SMALL_COST)
         if k <= MAX_FACTOR_SIZE and n_missing * append_cost <= allowance + self.factor_credit:
             self.factor_credit = 0
@@ -308,7 +310,7 @@ cdef class Descent:
             j = self.factor.members[position]
             if self.coef[j] == 0:
                 self.factor.remove(position)
-                self.pulse.check(INFINITY)
+                self.pulse.check()
         for i in range(self.n_moving):
             j = self.moving[i]
             if self.factor.holds[j]:
@@ -320,7 +322,7 @@ cdef class Descent:
                     self.factor.members[position], &self.spare[0]
                 )
             self.factor.append(j, &self.product[0], self.full_diagonal(j))
-            self.pulse.check(INFINITY)
+            self.pulse.check()
         return 0
 
     cdef int step_by_factor(self) except -1 nogil:
@@ -347,7 +349,7 @@ cdef class Descent:
             self.factor.remove(blocking)
             for i in range(self.factor.count):
                 self.slope[i] = (1 - length) * self.slope[i + (i >= blocking)]
-            self.pulse.check(INFINITY)
+            self.pulse.check()
         return 0
 
     cdef inline bint crosses_zero(self, Py_ssize_t j, double move) noexcept nogil:
@@ -394,7 +396,7 @@ cdef class Descent:
             axpy(-size / bend, &self.product[0], &self.residual[0], k)
             last_size = size
             self.factor_credit += self.sweep_cost
-            self.pulse.check(INFINITY)
+            self.pulse.check()
         self.take_clipped_step()
         return 0
 
@@ -453,3 +455,8 @@ def sweep_groups(
                 if share * pull[t] != coef[t, j]:
                     curvature.push(j, share * pull[t] - coef[t, j], &states[t, 0])
                     coef[t, j] = share * pull[t]
+
+
+def tune(f=40, d=.8, c=.2, p=3):
+    global FACTOR_SWEEPS, CREDIT_DECAY, CG_REDUCTION, PLAIN_SWEEPS
+    FACTOR_SWEEPS, CREDIT_DECAY, CG_REDUCTION, PLAIN_SWEEPS = f, d, c, p

@@ -1,14 +1,38 @@
 """Lay X out for the iterative solvers, with at most one copy."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import numpy as np
 from scipy import sparse
+from sklearn.utils import assert_all_finite
 
 from skcours._core.moments import ColumnMoments
 from skcours._core.typing import Array, Matrix
+from skcours._core.validation import FLOAT_DTYPES
 
 # Solvers centre a column implicitly, which costs (mean / deviation)² in accuracy. Beyond this
 # ratio the column is centred in a copy instead.
 _FAR_FROM_ZERO = 10.0
+#: How to validate X. Any NaN or infinity shows in the first sums, so `naming_non_finite` can
+#: spare the pass over X that would look for one.
+DESIGN_CHECKS: dict[str, Any] = {
+    "accept_sparse": ("csr", "csc"),
+    "dtype": FLOAT_DTYPES,
+    "ensure_all_finite": False,
+}
+
+
+@contextmanager
+def naming_non_finite(X: Matrix) -> Iterator[None]:
+    """If the sums over X are refused as overflowing, say so where the cause is NaN or infinity."""
+    try:
+        yield
+    except ValueError:
+        with np.errstate(over="ignore", invalid="ignore"):
+            assert_all_finite(X, input_name="X")
+        raise
 
 
 def far_offsets(X: Matrix, moments: ColumnMoments) -> Array:

@@ -11,9 +11,10 @@ from skcours._core.parameters import ARRAY_LIKE, BOOLEAN, NON_NEGATIVE, Rules, c
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
-from skcours._core.validation import FLOAT_DTYPES, check_target, check_weights
 from skcours._core.validation import check_input as check_fit_input
+from skcours._core.validation import check_target, check_weights
 from skcours.linear_model._base import check_penalty_weights
+from skcours.linear_model._design import DESIGN_CHECKS
 from skcours.linear_model._elastic_net_driver import Settings, solve_path, warn_unless_converged
 from skcours.linear_model._elastic_net_path import DESCENT_RULES, check_gram, enet_path, lasso_path
 from skcours.linear_model._least_squares_sums import Moments, Quadratic, pose
@@ -156,7 +157,7 @@ class ElasticNet(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         """
         check_parameters(self)
         X, y = check_fit_input(
-            self, X, y, accept_sparse=("csc", "csr"), dtype=FLOAT_DTYPES, multi_output=True
+            self, X, y, **DESIGN_CHECKS, multi_output=True
         )
         y = check_target(y, X)
         if sample_weight is None:

@@ -1,13 +1,12 @@
 """The lasso and the elastic net, with the penalty chosen by cross-validation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import LeaveOneOut, check_cv
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
@@ -31,7 +30,8 @@ from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.threads import map_in_threads
 from skcours._core.typing import Array, Data, Matrix
-from skcours._core.validation import FLOAT_DTYPES, check_input, check_target, check_weights
+from skcours._core.validation import check_input, check_target, check_weights
+from skcours.linear_model._design import DESIGN_CHECKS, naming_non_finite
 from skcours.linear_model._elastic_net import settings_of
 from skcours.linear_model._elastic_net_driver import (
     Path,
@@ -54,20 +54,22 @@ PosedFold = tuple[Quadratic, Callable[[Path], Array]]
 
 # With fewer entries in X than this, the folds finish before a thread would have started.
 _MIN_PARALLEL_SIZE = 20_000
+# Pooling all but one part for each fold takes time quadratic in their number.
+_MAX_POOLED_PARTS = 200
 
 
-def _pose_on_moments(fit_intercept: bool, train: Moments, test: Moments) -> PosedFold:
+def _pose_on_moments(fit_intercept: bool, train: Sequence[Moments], test: Moments) -> PosedFold:
     def errors(path: Path) -> Array:
         return test.mean_squared_errors(path.coefs, path.intercepts)
 
-    return train.quadratic(fit_intercept), errors
+    return Moments.pool(train).quadratic(fit_intercept), errors
 
 
 def _pose_on_reweighted_rows(
     fit_intercept: bool, X: Array, Y: Array, weights: Array, fold: Fold
 ) -> PosedFold:
     train = Moments.of_rows(X, Y, fold.training_weights(weights))
-    return _pose_on_moments(fit_intercept, train, _moments_of(X, Y, weights, fold.test))
+    return _pose_on_moments(fit_intercept, [train], _moments_of(X, Y, weights, fold.test))
 
 
 def _pose_on_columns(design: ColumnDesign, Y: Array, fold: Fold) -> PosedFold:
@@ -89,25 +91,14 @@ def _moments_of(X: Array, Y: Array, weights: Array, rows: Array) -> Moments:
     return Moments.of_rows(X[chosen], Y[chosen], weights[chosen])
 
 
-def _is_partition(folds: list[Fold], weights: Array) -> bool:
-    """Whether each weighted row is held out once, and trains in all the other folds."""
+def _is_partition(folds: list[Fold], n_rows: int) -> bool:
+    """Whether each row is held out once, and trains in all the other folds."""
 
     def covers_once(*parts: Array) -> bool:
-        counts = np.bincount(np.concatenate(parts), minlength=len(weights))
-        return bool(((counts == 1) | (weights == 0)).all())
+        counts = np.bincount(np.concatenate(parts), minlength=n_rows)
+        return bool((counts == 1).all())
 
     return covers_once(*(fold.test for fold in folds)) and all(covers_once(*f) for f in folds)
-
-
-def leave_each_out(parts: Sequence[Moments]) -> tuple[Moments, list[tuple[Moments, Moments]]]:
-    """The moments of all parts, and the (training, held-out) pair for each of at least two parts.
-
-    Only merges are used: subtracting a part from the whole could cancel every digit.
-    """
-    before = list(accumulate(parts, Moments.merge))
-    after = list(accumulate(parts[:0:-1], Moments.merge))[::-1]
-    trains = [after[0], *map(Moments.merge, before, after[1:]), before[-2]]
-    return before[-1], list(zip(trains, parts, strict=True))
 
 
 def _score_fold(
@@ -156,7 +147,7 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
         check_parameters(self)
         split_params = self._split_params(sample_weight, params)
         X, y = check_input(
-            self, X, y, accept_sparse=("csc", "csr"), dtype=FLOAT_DTYPES, multi_output=True
+            self, X, y, **DESIGN_CHECKS, multi_output=True
         )
         y = check_target(y, X)
         if y.ndim > 1 and y.shape[1] > 1:
@@ -165,23 +156,39 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
         y = column_or_1d(y, warn=True)
         weights = check_weights(sample_weight, len(y))
         folds = weighty_folds(check_cv(self.cv).split(X, y, **split_params), weights)
-        whole, posers = self._pose_folds(X, y[:, None], weights, folds)
+        with naming_non_finite(X):
+            whole, posers = self._pose_folds(X, y[:, None], weights, folds)
         return self._search(whole, posers, X.dtype, X.size >= _MIN_PARALLEL_SIZE)
 
     def _fit_moments(
-        self, whole: Moments, folds: Sequence[tuple[Moments, Moments]], dtype: Any = np.float64
+        self,
+        parts: Sequence[Moments],
+        splits: Iterable[tuple[Any, Any]] | None = None,
+        dtype: Any = np.float64,
     ) -> Self:
-        """Fit on sums over rows: all of them, and each fold's training and held-out rows."""
-        check_parameters(self)
-        self.n_features_in_ = whole.n_features
-        weighty = [fold for fold in folds if all(part.total_weight > 0 for part in fold)]
-        return self._search(*self._pose_moments(whole, weighty), dtype, parallel=True)
+        """Fit on sums over disjoint parts of the rows, wherever they were gathered.
 
-    def _pose_moments(
-        self, whole: Moments, folds: Sequence[tuple[Moments, Moments]]
+        `splits` lists each fold's training and held-out *parts*. By default each is held out once.
+        """
+        check_parameters(self)
+        self.n_features_in_ = parts[0].n_features
+        return self._search(*self._pose_parts(parts, splits), dtype, parallel=True)
+
+    def _pose_parts(
+        self, parts: Sequence[Moments], splits: Iterable[tuple[Any, Any]] | None = None
     ) -> tuple[Quadratic, list[Any]]:
-        posers = [partial(_pose_on_moments, self.fit_intercept, *fold) for fold in folds]
-        return whole.quadratic(self.fit_intercept), posers
+        # Training parts are pooled: subtracting the others from the whole could cancel every digit.
+        weights = np.array([part.total_weight for part in parts])
+        posers = [
+            partial(
+                _pose_on_moments,
+                self.fit_intercept,
+                [parts[k] for k in train],
+                Moments.pool([parts[k] for k in test]),
+            )
+            for train, test in weighty_folds(splits or LeaveOneOut().split(weights), weights)
+        ]
+        return Moments.pool(parts).quadratic(self.fit_intercept), posers
 
     def _pose_folds(
         self, X: Matrix, Y: Array, weights: Array, folds: list[Fold]
@@ -193,13 +200,14 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
             posers = [partial(_pose_on_columns, design, Y, fold) for fold in folds]
             return design.quadratic(Y, weights), posers
         # One pass serves all the folds of a partition, if their matrices take less room than X.
-        if 4 * len(folds) * X.shape[1] <= X.shape[0] and _is_partition(folds, weights):
+        few = len(folds) <= min(X.shape[0] / X.shape[1] / 2, _MAX_POOLED_PARTS)
+        if few and _is_partition(folds, len(weights)):
             parts = map_in_threads(
                 lambda fold: _moments_of(X, Y, weights, fold.test),
                 folds,
                 parallel=X.size >= _MIN_PARALLEL_SIZE,
             )
-            return self._pose_moments(*leave_each_out(parts))
+            return self._pose_parts(parts)
         pose = partial(_pose_on_reweighted_rows, self.fit_intercept, X, Y, weights)
         whole = Moments.of_rows(X, Y, weights).quadratic(self.fit_intercept)
         return whole, [partial(pose, fold) for fold in folds]
@@ -288,7 +296,7 @@ class ElasticNetCV(_DescentCV):
     cv : int, splitter or iterable, default=None
         The folds; 5 by default. A fold with no weight on one of its sides is left out.
     n_jobs : int, default=None
-        Used when joblib has been given a cluster. Otherwise the folds run on this library's threads.
+        Used when joblib has been given a cluster. Otherwise the folds run on threads.
     standardize : bool, default=False
         Whether to penalise as if each column had variance 1 on the rows being fitted.
     cv_rule : {"best", "one_se"}, default="best"

@@ -24,7 +24,7 @@ from skcours.linear_model._least_squares_sums import Quadratic
 # this many columns, and this many more for each in the support (from 500 x 20,000 Gaussian data).
 _BATCH = 12
 _MIN_ROOM = 150
-_ROOM_PER_ACTIVE = 2.0
+_ROOM_PER_ACTIVE = 1.5
 _SILENT = Progress("", enabled=False)
 
 
@@ -59,8 +59,7 @@ def _make_solver(
     problem: Quadratic, settings: Settings, target: int, progress: Progress = _SILENT
 ) -> Descent:
     def show(gap: float) -> None:
-        if gap < np.inf:
-            progress.update(f"duality gap {gap:.2e}")
+        progress.update(f"duality gap {gap:.2e}")
 
     return Descent(
         problem.curvature,
@@ -130,7 +129,9 @@ def solve_path(
     state = np.empty((1, curvature.state_size))
     solver.solve(np.flatnonzero(usable), pending, penalties, coefs, reports, n_started, state)
     progress.update(f"duality gap {reports['gap'].max():.2e}")
-    return Path(coefs, problem.y_mean[target] - coefs @ problem.x_mean, reports)
+    # Not by BLAS, whose threads would go on spinning against those of the next fit.
+    offsets = np.einsum("aj,j->a", coefs, problem.x_mean) if problem.x_mean.any() else 0 * alphas
+    return Path(coefs, problem.y_mean[target] - offsets, reports)
 
 
 class _WorkingSetSearch:

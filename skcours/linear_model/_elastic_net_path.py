@@ -21,8 +21,9 @@ from skcours._core.parameters import (
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.typing import Array, Data, Matrix
-from skcours._core.validation import FLOAT_DTYPES, check_matrix, check_target, check_weights
+from skcours._core.validation import check_matrix, check_target, check_weights
 from skcours.linear_model._base import PENALTY_RULES, check_penalty_weights
+from skcours.linear_model._design import DESIGN_CHECKS
 from skcours.linear_model._elastic_net_driver import (
     Settings,
     alpha_grid,
@@ -174,7 +175,7 @@ def enet_path(
     arguments = {name: value for name, value in locals().items() if name in _PATH_RULES}
     check_arguments("enet_path", _PATH_RULES, **arguments, **params)
 
-    X = check_matrix(X, accept_sparse=("csc", "csr"), dtype=FLOAT_DTYPES)
+    X = check_matrix(X, **DESIGN_CHECKS)
     y = check_target(y.toarray() if sparse.issparse(y) else y, X)
     if y.ndim > 1 and positive:
         raise ValueError("positive=True is not allowed for multi-output (y.ndim != 1).")

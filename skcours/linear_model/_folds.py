@@ -1,4 +1,4 @@
-"""What the cross-validated descent models share: folds as weights, their metadata, their threads."""
+"""What the cross-validated descent models share: folds, their metadata and their threads."""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import count

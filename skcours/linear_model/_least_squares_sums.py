@@ -4,7 +4,7 @@ It comes from `Moments`, which are sums over rows and so can be gathered block b
 the columns of X where a Gram matrix would cost too much.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,9 @@ from skcours._core.moments import ColumnMoments, column_moments
 from skcours._core.regression_rows import _check_no_underflow
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
+from skcours.linear_model._correlations import correlations
 from skcours.linear_model._curvature import Centred, Curvature, Gram, WeightedColumns
-from skcours.linear_model._design import far_offsets, lay_out
+from skcours.linear_model._design import far_offsets, lay_out, naming_non_finite
 from skcours.linear_model._row_grams import weighted_gram
 
 # A whole Gram matrix costs about as much as a pass over X for every this many columns, and each
@@ -54,6 +55,7 @@ class Moments(NamedTuple):
         total, width = float(weights.sum()), n_features + Y.shape[1]
         moments = cls(0.0, np.zeros(width), np.zeros((width, width)), n_features)
         if total == 0:
+            check_no_overflow(X.data if sparse.issparse(X) else X)
             return moments
         if sparse.issparse(X) or X.dtype != np.float64:
             X = X.tocsr() if sparse.issparse(X) else X
@@ -61,7 +63,7 @@ class Moments(NamedTuple):
             for rows in (slice(start, start + stride) for start in range(0, n_rows, stride)):
                 block = X[rows].toarray() if sparse.issparse(X) else X[rows]
                 block = block.astype(np.float64, copy=False)
-                moments = moments.merge(cls.of_rows(block, Y[rows], weights[rows]))
+                moments = cls.pool([moments, cls.of_rows(block, Y[rows], weights[rows])])
             return moments
 
         # Deviations from a row of the data lose nothing to an offset, and are exact zeros in a
@@ -82,18 +84,21 @@ class Moments(NamedTuple):
         _check_no_underflow(X, of_x, "X")
         return cls(total, mean, covariance, n_features)
 
-    def merge(self, other: "Moments") -> "Moments":
-        """The moments of these rows and the other's together."""
-        if self.total_weight == 0 or other.total_weight == 0:
-            return other if self.total_weight == 0 else self
-        total = self.total_weight + other.total_weight
-        share, gap = other.total_weight / total, other.mean - self.mean
-        own_share = self.total_weight / total
-        scaled_gap = np.sqrt(share * own_share) * gap
-        covariance = own_share * self.covariance
-        covariance += share * other.covariance
-        covariance += np.outer(scaled_gap, scaled_gap)
-        return Moments(total, self.mean + share * gap, covariance, self.n_features)
+    @classmethod
+    def pool(cls, parts: Sequence["Moments"]) -> "Moments":
+        """The moments of all the parts' rows together."""
+        first, *others = [part for part in parts if part.total_weight > 0] or parts[:1]
+        if not others:
+            return first
+        weights = np.array([part.total_weight for part in (first, *others)])
+        shares = weights / weights.sum()
+        gaps = np.array([part.mean for part in (first, *others)]) - first.mean
+        offset = shares @ gaps
+        scatter = np.sqrt(shares)[:, None] * (gaps - offset)
+        covariance = scatter.T @ scatter
+        for share, part in zip(shares, (first, *others), strict=True):
+            covariance += share * part.covariance
+        return cls(weights.sum(), first.mean + offset, covariance, first.n_features)
 
     def quadratic(self, fit_intercept: bool) -> Quadratic:
         """The least squares problem on these rows."""
@@ -133,7 +138,7 @@ class ColumnDesign:
             mean_square = variance + mean**2
             y_mean = column_moments(Y, weights).mean if self.fit_intercept else np.zeros(Y.shape[1])
             targets = (Y - y_mean).T
-            target_square = targets**2 @ shares
+            target_square = (targets**2 * shares).sum(axis=1)
         check_no_overflow(mean_square)
         check_no_overflow(target_square, "y")
         weighted_targets = targets * shares
@@ -144,13 +149,18 @@ class ColumnDesign:
             # What rounding left of the targets' means would be multiplied by those of X.
             weighted_targets -= np.outer(weighted_targets.sum(axis=1), shares)
 
+        def times_x(rows: Array) -> Array:
+            if sparse.issparse(X):
+                return np.ascontiguousarray(rows @ X)
+            return correlations(np.ascontiguousarray(rows), X)
+
         def correlate(states: Array, target: int) -> Array:
             residuals = weighted_targets[target] - states[:, :n_rows]
             if self.fit_intercept:
                 residuals += states[:, n_rows:] * shares
-            return residuals @ X
+            return times_x(residuals)
 
-        linear = np.ascontiguousarray(weighted_targets @ X)
+        linear = times_x(weighted_targets)
         x_mean = mean + self.offsets if self.fit_intercept else np.zeros(n_features)
         return Quadratic(curvature, linear, target_square, x_mean, y_mean, correlate)
 
@@ -164,6 +174,7 @@ def prefers_gram(X: Matrix, n_solutions: int) -> bool:
 
 def pose(X: Matrix, Y: Array, weights: Array, fit_intercept: bool, n_solutions: int) -> Quadratic:
     """The least squares problem on validated data, in the form that suits its shape."""
-    if prefers_gram(X, n_solutions):
-        return Moments.of_rows(X, Y, weights).quadratic(fit_intercept)
-    return ColumnDesign(X, weights, fit_intercept).quadratic(Y, weights)
+    with naming_non_finite(X):
+        if prefers_gram(X, n_solutions):
+            return Moments.of_rows(X, Y, weights).quadratic(fit_intercept)
+        return ColumnDesign(X, weights, fit_intercept).quadratic(Y, weights)

@@ -30,8 +30,9 @@ from skcours._core.parameters import (
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.typing import Array, Data, Matrix
-from skcours._core.validation import FLOAT_DTYPES, check_input, check_weights, encode_labels
+from skcours._core.validation import check_input, check_weights, encode_labels
 from skcours.linear_model._base import PENALTY_RULES, check_penalty_weights
+from skcours.linear_model._design import DESIGN_CHECKS, naming_non_finite
 from skcours.linear_model._logistic_driver import (
     Settings,
     Solution,
@@ -69,7 +70,8 @@ def pose_loss(
     for_descent: bool,
 ) -> RowLoss:
     """The loss on validated rows, whose `weights` include those of their classes."""
-    totals = Totals.of_rows(X, labels, weights, len(classes))
+    with naming_non_finite(X):
+        totals = Totals.of_rows(X, labels, weights, len(classes))
     if np.count_nonzero(totals.class_weights) < 2:
         raise ValueError(
             "This solver needs samples of at least 2 classes, but the weights leave at most one "
@@ -85,7 +87,7 @@ class LogisticModel(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
         """Set `classes_`, and return X, each row's class code, and the sample weights."""
         if self.dual and self.solver != "liblinear":
             raise ValueError(f"Solver {self.solver} supports only dual=False, got dual=True.")
-        X, y = check_input(self, X, y, accept_sparse=("csr", "csc"), dtype=FLOAT_DTYPES)
+        X, y = check_input(self, X, y, **DESIGN_CHECKS)
         self.classes_, labels = encode_labels(y)
         return X, labels, check_weights(sample_weight, len(y))
 
@@ -203,7 +205,8 @@ class LogisticRegression(LogisticModel):
     With u the row weights, v the `penalty_weights` and s the column scales (1 unless
     `standardize`), it minimises::
 
-        −Σ u_i log P(y_i | x_i) + (l1_ratio Σ v_j |s_j w_kj| + (1 − l1_ratio) Σ v_j (s_j w_kj)² / 2) / C
+        −Σ u_i log P(y_i | x_i) + l1_ratio Σ v_j |s_j w_kj| / C
+                                + (1 − l1_ratio) Σ v_j (s_j w_kj)² / (2 C)
 
     Two classes have one vector of slopes w, and more have one each. Columns need not be scaled.
 
@@ -367,7 +370,7 @@ class LogisticRegression(LogisticModel):
 
     def _strength_and_ratio(self) -> tuple[float, float]:
         """C and l1_ratio, once `penalty` has had its say."""
-        if self.penalty is None or self.C == inf:
+        if self.penalty is None or inf == self.C:
             return inf, 0.0
         return self.C, NAMED_RATIOS.get(self.penalty, self.l1_ratio or 0.0)
 

@@ -103,7 +103,7 @@ class LogisticRegressionCV(LogisticModel):
     scoring : str or callable, optional
         What to maximise on the held-out rows, and what `score` returns; accuracy by default.
     n_jobs : int, default=None
-        Used when joblib has been given a cluster. Otherwise the folds run on this library's threads.
+        Used when joblib has been given a cluster. Otherwise the folds run on threads.
     refit : bool, default=True
         Whether to fit the chosen penalty on all rows. If not, each fold's best model is taken,
         and they are averaged.

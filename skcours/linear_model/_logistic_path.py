@@ -10,8 +10,9 @@ from skcours._core.parameters import ARRAY_LIKE, Integer, Rules, check_arguments
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
-from skcours._core.validation import FLOAT_DTYPES, check_matrix, check_weights, encode_labels
+from skcours._core.validation import check_matrix, check_weights, encode_labels
 from skcours.linear_model._base import check_penalty_weights
+from skcours.linear_model._design import DESIGN_CHECKS
 from skcours.linear_model._logistic import LOGISTIC_RULES, pose_loss
 from skcours.linear_model._logistic_driver import Settings, solve_logistic_path, warn_of_failures
 
@@ -110,7 +111,7 @@ def logistic_path(
     """
     arguments = {name: value for name, value in locals().items() if name in PATH_RULES}
     check_arguments("logistic_path", PATH_RULES, **arguments)
-    X = check_matrix(X, accept_sparse=("csr", "csc"), dtype=FLOAT_DTYPES)
+    X = check_matrix(X, **DESIGN_CHECKS)
     y = column_or_1d(y, warn=True)
     check_consistent_length(X, y)
     classes, labels = encode_labels(y)

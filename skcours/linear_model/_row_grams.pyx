@@ -13,6 +13,17 @@ import numpy as np
 
 from skcours._core.threads import serial_blas
 
+
+cdef extern from * nogil:
+    """
+    #ifdef __GNUC__
+    #define sk_prefetch(address) __builtin_prefetch(address)
+    #else
+    #define sk_prefetch(address)
+    #endif
+    """
+    void prefetch "sk_prefetch"(const void* address)
+
 cdef enum:
     BLOCK_ROWS = 256
     # Columns of a block lie this far apart: a power of two would crowd a few cache sets.
@@ -47,7 +58,8 @@ cdef struct Job:
 def weighted_gram(X, columns, shift, scale, extra, weights, bint single=False):
     """Zᵀ diag(weights) Z, where Z = [(X[:, columns] − shift) * scale, extra].
 
-    X is float64 in C or Fortran order. With `single`, the products are taken in float32.
+    X is float64, with any strides, and `columns` increase. With `single`, the products are
+    taken in float32.
     """
     width = len(columns) + extra.shape[1]
     lower = sum_over_rows(
@@ -192,6 +204,10 @@ cdef void fill_columns(const Job* job, Py_ssize_t start, int count, floating* bl
     for j in range(job.n_columns):
         column = job.X + job.columns[j] * job.column_stride + start * job.row_stride
         shift, scale = job.shift[j], job.scale[j]
+        # These runs are too short for the processor to see the next one coming.
+        if job.row_stride == 1 and j + 1 < job.n_columns:
+            for i in range(0, count, 8):
+                prefetch(job.X + job.columns[j + 1] * job.column_stride + start + i)
         for i in range(count):
             block[i] = <floating>((column[i * job.row_stride] - shift) * scale * roots[i])
         block += BLOCK_STRIDE
