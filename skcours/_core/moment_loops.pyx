@@ -10,6 +10,10 @@ ctypedef fused index_t:
     int32_t
     int64_t
 
+# Sums are taken in blocks of this many rows. One long sum of a few distinct values, such as a
+# one-hot column, rounds the same way each time and loses as many digits as its length has.
+cdef Py_ssize_t BLOCK_ROWS = 256
+
 
 cdef inline void add_row(
     const floating* row, Py_ssize_t step, double share, const double* centre, bint squared,
@@ -42,26 +46,58 @@ cdef inline double sum_column(
     return total
 
 
+cdef inline void add_block(
+    const floating[:, :] X, Py_ssize_t start, Py_ssize_t stop, const double* shares,
+    const double* centre, bint squared, double* sums, double* scratch,
+) noexcept nogil:
+    cdef Py_ssize_t i, j, n_columns = X.shape[1]
+    cdef Py_ssize_t step = X.strides[1] // <Py_ssize_t>sizeof(floating)
+    for j in range(n_columns):
+        scratch[j] = 0
+    for i in range(start, stop):
+        if step == 1:  # a constant lets the compiler use vectors
+            add_row(&X[i, 0], 1, shares[i], centre, squared, scratch, n_columns)
+        else:
+            add_row(&X[i, 0], step, shares[i], centre, squared, scratch, n_columns)
+    for j in range(n_columns):
+        sums[j] += scratch[j]
+
+
 def dense_moments(
     const floating[:, :] X, const double[::1] shares, Py_ssize_t anchor,
     double[::1] mean, double[::1] variance,
 ):
     """Fill `mean` and `variance`, which start at 0, reading X in the order it is stored."""
-    cdef Py_ssize_t i, j, n_rows = X.shape[0], n_columns = X.shape[1]
-    cdef Py_ssize_t size = sizeof(floating), step = X.strides[1] // size
-    cdef double[::1] origin = np.array(X[anchor], dtype=np.float64)
+    cdef Py_ssize_t j, start, stop, block, n_rows = X.shape[0], n_columns = X.shape[1]
+    cdef Py_ssize_t n_blocks = (n_rows + BLOCK_ROWS - 1) // BLOCK_ROWS
+    cdef double[::1] origin = np.empty(n_columns), scratch = np.empty(n_columns)
     with nogil:
-        if X.strides[0] == size:
+        for j in range(n_columns):
+            origin[j] = X[anchor, j]
+        if X.strides[0] == sizeof(floating):
             for j in range(n_columns):
-                mean[j] = origin[j] + sum_column(&X[0, j], &shares[0], origin[j], False, n_rows)
+                for block in range(n_blocks):
+                    start, stop = block * BLOCK_ROWS, min((block + 1) * BLOCK_ROWS, n_rows)
+                    mean[j] += sum_column(
+                        &X[start, j], &shares[start], origin[j], False, stop - start
+                    )
+                mean[j] += origin[j]
                 variance[j] = sum_column(&X[0, j], &shares[0], mean[j], True, n_rows)
         else:
-            for i in range(n_rows):
-                add_row(&X[i, 0], step, shares[i], &origin[0], False, &mean[0], n_columns)
+            for block in range(n_blocks):
+                start, stop = block * BLOCK_ROWS, min((block + 1) * BLOCK_ROWS, n_rows)
+                add_block(X, start, stop, &shares[0], &origin[0], False, &mean[0], &scratch[0])
             for j in range(n_columns):
                 mean[j] += origin[j]
-            for i in range(n_rows):
-                add_row(&X[i, 0], step, shares[i], &mean[0], True, &variance[0], n_columns)
+            add_block(X, 0, n_rows, &shares[0], &mean[0], True, &variance[0], &scratch[0])
+
+
+cdef inline void add_carrying(double term, double* total, double* carry) noexcept nogil:
+    """Kahan's summation."""
+    cdef double before = total[0]
+    term += carry[0]
+    total[0] += term
+    carry[0] = term - (total[0] - before)
 
 
 def sparse_moments(
@@ -73,13 +109,14 @@ def sparse_moments(
     cdef Py_ssize_t n_weighted = np.count_nonzero(shares)
     cdef Py_ssize_t[::1] n_stored = np.zeros(n_columns, dtype=np.intp)
     cdef double[::1] origin = np.zeros(n_columns), stored_share = np.zeros(n_columns)
+    cdef double[::1] carry = np.zeros(n_columns)
     cdef double gap, zeros_share
     with nogil:
         for major in range(indptr.shape[0] - 1):
             for entry in range(indptr[major], indptr[major + 1]):
                 i = major if by_rows else indices[entry]
                 j = indices[entry] if by_rows else major
-                mean[j] += shares[i] * data[entry]
+                add_carrying(shares[i] * data[entry], &mean[j], &carry[j])
                 stored_share[j] += shares[i]
                 n_stored[j] += shares[i] > 0
                 if i == anchor:
@@ -87,13 +124,13 @@ def sparse_moments(
         # A full column may sit on an offset: measure it again from the anchor row.
         for j in range(n_columns):
             if n_stored[j] == n_weighted:
-                mean[j] = 0
+                mean[j] = carry[j] = 0
         for major in range(indptr.shape[0] - 1):
             for entry in range(indptr[major], indptr[major + 1]):
                 i = major if by_rows else indices[entry]
                 j = indices[entry] if by_rows else major
                 if n_stored[j] == n_weighted:
-                    mean[j] += shares[i] * (data[entry] - origin[j])
+                    add_carrying(shares[i] * (data[entry] - origin[j]), &mean[j], &carry[j])
         for j in range(n_columns):
             if n_stored[j] == n_weighted:
                 mean[j] += origin[j]

@@ -9,6 +9,9 @@ from skcours._core.moment_loops import dense_moments, sparse_moments
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
 
+# Squares of smaller values come close to underflow.
+_TINY = 1e-140
+
 
 class ColumnMoments(NamedTuple):
     """Float64 moments under weights that sum to `total_weight`, which is also the divisor."""
@@ -52,3 +55,10 @@ def column_moments(X: Matrix, weights: Array | None = None) -> ColumnMoments:
         dense_moments(X, shares, anchor, mean, variance)
     check_no_overflow(variance)
     return ColumnMoments(mean, variance, total)
+
+
+def check_no_underflow(X: Matrix, moments: ColumnMoments, name: str) -> None:
+    """Raise if a column only looks constant because its squares underflow."""
+    suspect = (moments.variance < _TINY**2) & (np.abs(moments.mean) < _TINY)
+    if suspect.any() and 0 < abs(X[:, suspect]).max() < np.float64(_TINY):
+        raise ValueError(f"{name} holds values too small to compute with. Rescale.")

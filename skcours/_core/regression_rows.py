@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from skcours._core.memory import check_memory
-from skcours._core.moments import ColumnMoments, column_moments
+from skcours._core.moments import ColumnMoments, check_no_underflow, column_moments
 from skcours._core.regression_loops import absorb_rows, add_gram
 from skcours._core.threads import map_in_threads, raise_if_cancelled
 from skcours._core.typing import Array, Matrix
@@ -33,15 +33,6 @@ _CHUNK_WORK = 4e7
 _MAX_CHUNKS = 16
 # SciPy's sparse product beats dense blocks below this share of non-zeros.
 _SPARSE_PRODUCT_DENSITY = 0.04
-# Squares of smaller values come close to underflow.
-_TINY = 1e-140
-
-
-def _check_no_underflow(X: Matrix, moments: ColumnMoments, name: str) -> None:
-    """Raise if a column only looks constant because its squares underflow."""
-    suspect = (moments.variance < _TINY**2) & (np.abs(moments.mean) < _TINY)
-    if suspect.any() and 0 < abs(X[:, suspect]).max() < np.float64(_TINY):
-        raise ValueError(f"{name} holds values too small to compute with. Rescale.")
 
 
 @dataclass(frozen=True)
@@ -69,8 +60,8 @@ class RegressionRows:
         Y = np.asarray(y, dtype=np.float64).reshape(X.shape[0], -1)
         X = X.tocsr() if sparse.issparse(X) else X
         of_x, of_y = column_moments(X, weights), column_moments(Y, weights)
-        _check_no_underflow(X, of_x, "X")
-        _check_no_underflow(Y, of_y, "y")
+        check_no_underflow(X, of_x, "X")
+        check_no_underflow(Y, of_y, "y")
         moments = ColumnMoments(
             np.concatenate([of_x.mean, of_y.mean]),
             np.concatenate([of_x.variance, of_y.variance]),
@@ -129,6 +120,10 @@ class RegressionRows:
         mean, variance, total = self.moments
         moments = ColumnMoments(mean[kept], variance[kept], total)
         return replace(self, Y=self.Y[:, targets], origin=self.origin[kept], moments=moments)
+
+    def within(self, whole: "RegressionRows") -> "RegressionRows":
+        """These rows as one block of the merged `whole`: centred on its means."""
+        return replace(self, origin=whole.moments.mean * whole.centred, moments=whole.moments)
 
     def block(self, start: int, stop: int, order: Literal["C", "F"] | None = None) -> Array:
         """These rows of A, as a new dense array."""

@@ -59,8 +59,8 @@ class Spectrum:
     def leave_one_out(self, rows: RegressionRows, alphas: Array) -> Array:
         """Each row's residual in the fit without it, of shape (n_rows, n_targets, n_alphas).
 
-        `rows` are the data that were decomposed, or any block of them under the same `origin`
-        and `moments`. The residuals are not weighted. A row that alone determines a free
+        `rows` are the data that were decomposed, or any block of them taken `within` the whole.
+        The residuals are not weighted. A row that alone determines a free
         coefficient has NaN.
         """
         n, p = rows.X.shape

@@ -45,3 +45,9 @@ def test_blocks_merge_into_the_whole():
     merged = column_moments(X[:7]).merge(column_moments(X[7:]))
     assert_allclose(merged.mean, X.mean(axis=0))
     assert_allclose(merged.variance, X.var(axis=0))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_rounding_does_not_build_up_over_many_equal_values(layout):
+    X = np.eye(3)[np.arange(300_000) % 5 % 3]
+    assert_allclose(column_moments(layout(X)).mean, [0.4, 0.4, 0.2], rtol=1e-13)
