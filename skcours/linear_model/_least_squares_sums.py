@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skcours._core.moments import ColumnMoments, column_moments
-from skcours._core.regression_rows import _check_no_underflow
+from skcours._core.moments import ColumnMoments, check_no_underflow, column_moments
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
 from skcours.linear_model._correlations import correlations
@@ -81,7 +80,7 @@ class Moments(NamedTuple):
         check_no_overflow(covariance.diagonal(), "X or y")
         mean = origin + offset
         of_x = ColumnMoments(mean[:n_features], covariance.diagonal()[:n_features], total)
-        _check_no_underflow(X, of_x, "X")
+        check_no_underflow(X, of_x, "X")
         return cls(total, mean, covariance, n_features)
 
     @classmethod
@@ -126,7 +125,7 @@ class ColumnDesign:
         self.moments = column_moments(X, weights)
         self.offsets = far_offsets(X, self.moments) if fit_intercept else np.zeros(X.shape[1])
         self.X = lay_out(X, self.offsets, by_columns=True)
-        _check_no_underflow(self.X, self.moments, "X")
+        check_no_underflow(self.X, self.moments, "X")
 
     def quadratic(self, Y: Array, weights: Array) -> Quadratic:
         """The least squares problem under these weights."""

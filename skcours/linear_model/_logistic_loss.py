@@ -16,8 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skcours._core.moments import ColumnMoments, column_moments
-from skcours._core.regression_rows import _check_no_underflow
+from skcours._core.moments import ColumnMoments, check_no_underflow, column_moments
 from skcours._core.threads import raise_if_cancelled, serial_blas
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
@@ -49,7 +48,7 @@ class Totals(NamedTuple):
         if not class_weights.any():
             return cls(ColumnMoments(*np.zeros((2, X.shape[1])), 0.0), class_weights, np.inf)
         moments = column_moments(X, weights)
-        _check_no_underflow(X, moments, "X")
+        check_no_underflow(X, moments, "X")
         return cls(moments, class_weights, weights.min(where=weights > 0, initial=np.inf))
 
     def merge(self, other: "Totals") -> "Totals":
