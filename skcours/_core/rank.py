@@ -1,5 +1,6 @@
 """Tell which columns of a matrix depend on the others, whatever their units."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import NamedTuple
 
@@ -7,7 +8,18 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from skcours._core.threads import serial_blas
 from skcours._core.typing import Array
+
+# SciPy's BLAS starts threads from the first of these orders, but they repay only from the second.
+# Once started they spin against NumPy's and ours, which doubled the time of least squares on
+# diamonds.
+_THREADED_ORDER, _LARGE_ORDER = 16, 1000
+
+
+def blas_for(order: int) -> AbstractContextManager[None]:
+    """The context in which to factor matrices whose shorter side is `order`."""
+    return serial_blas() if _THREADED_ORDER <= order < _LARGE_ORDER else nullcontext()
 
 
 def solve_upper(triangle: Array, values: Array, *, transposed: bool = False) -> Array:

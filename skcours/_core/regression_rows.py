@@ -121,6 +121,11 @@ class RegressionRows:
         moments = ColumnMoments(mean[kept], variance[kept], total)
         return replace(self, Y=self.Y[:, targets], origin=self.origin[kept], moments=moments)
 
+    def part(self, start: int, stop: int) -> "RegressionRows":
+        """A range of these rows, still centred on the means of all."""
+        weights = None if self.weights is None else self.weights[start:stop]
+        return replace(self, X=self.X[start:stop], Y=self.Y[start:stop], weights=weights)
+
     def within(self, whole: "RegressionRows") -> "RegressionRows":
         """These rows as one block of the merged `whole`: centred on its means."""
         return replace(self, origin=whole.moments.mean * whole.centred, moments=whole.moments)

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from skcours._core.progress import Progress
-from skcours._core.rank import solve_upper, try_cholesky
+from skcours._core.rank import blas_for, solve_upper, try_cholesky
 from skcours._core.regression_rows import RegressionRows
 from skcours._core.threads import raise_if_cancelled
 from skcours._core.typing import Array
@@ -46,10 +46,10 @@ def _smallest_problem(rows: RegressionRows) -> tuple[Array, Array]:
     p = rows.n_features
     if not (rows.is_wide or rows.compressed):
         gram = rows.gram()
-        if (cholesky := try_cholesky(gram[:p, :p], _MIN_RCOND)) is not None:
-            return cholesky.triangle.T, solve_upper(
-                cholesky.triangle, gram[:p, p:], transposed=True
-            )
+        with blas_for(p):
+            if (cholesky := try_cholesky(gram[:p, :p], _MIN_RCOND)) is not None:
+                triangle = cholesky.triangle
+                return triangle.T, solve_upper(triangle, gram[:p, p:], transposed=True)
     factor = rows.factor()
     return factor[:, :p].T, factor[:, p:]
 

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 from scipy.linalg import lapack
 
-from skcours._core.rank import ColumnBasis, solve_upper, try_cholesky
+from skcours._core.rank import ColumnBasis, blas_for, solve_upper, try_cholesky
 from skcours._core.regression_rows import EPSILON, RegressionRows
 from skcours._core.typing import Array
 from skcours.linear_model._least_squares_iterative import (
@@ -36,6 +36,8 @@ _MIN_PLAIN_RCOND = 1e-3
 _DIRECT_WORK = 5e8
 _DIRECT_FEATURES = 64
 _RESCUE_FEATURES = 4096
+# Up to this many features, QR takes at most twice as long as the Gram matrix (diamonds).
+_NARROW = 48
 # The active set method for non-negative coefficients is cubic in their number.
 _ACTIVE_SET_FEATURES = 1000
 
@@ -71,14 +73,13 @@ def _singular_values(matrix: Array, rows: RegressionRows) -> Array:
     return singular
 
 
-def _by_gram(rows: RegressionRows, penalty: Array) -> LeastSquaresFit | None:
+def _by_gram(rows: RegressionRows, gram: Array, penalty: Array) -> LeastSquaresFit | None:
     p, penalised = rows.n_features, penalty.any()
     enough = MIN_RCOND if penalised or rows.dtype == np.float32 else _MIN_PLAIN_RCOND
     # A column must also stand clear of its own rounding noise, which the Gram matrix hides.
     clearance = (np.sqrt(rows.norms[:p] ** 2 + penalty) / rows.noise).min()
     if clearance <= 1:
         return None
-    gram = rows.gram()
     least = _MIN_REFINED_RCOND if can_refine(rows) else enough
     cholesky = try_cholesky(gram[:p, :p], max(least, p / clearance**2), penalty)
     if cholesky is None:
@@ -93,8 +94,7 @@ def _by_gram(rows: RegressionRows, penalty: Array) -> LeastSquaresFit | None:
     return fit._replace(rank=p, singular=_singular_values(cholesky.triangle, rows))
 
 
-def _by_kernel(rows: RegressionRows, alpha: float, metric: Array) -> LeastSquaresFit | None:
-    kernel = Kernel(rows, metric)
+def _by_kernel(rows: RegressionRows, kernel: Kernel, alpha: float) -> LeastSquaresFit | None:
     least = MIN_RCOND if alpha > 0 or rows.dtype == np.float32 else _MIN_PLAIN_RCOND / len(rows.Y)
     cholesky = try_cholesky(kernel.lifted(+1), least, alpha)
     if cholesky is None:
@@ -117,9 +117,11 @@ def _by_kernel(rows: RegressionRows, alpha: float, metric: Array) -> LeastSquare
     return fit._replace(rank=rank, singular=np.sqrt(squares))
 
 
-def _by_qr(rows: RegressionRows, alpha: float, metric: Array) -> LeastSquaresFit:
+def _by_qr(
+    rows: RegressionRows, small: RegressionRows, alpha: float, metric: Array
+) -> LeastSquaresFit:
+    """`small` is `rows` compressed."""
     p, penalty = rows.n_features, alpha * metric
-    small = rows.compress()
     F, Z = small.X, small.Y
     if alpha > 0:
         coef = stable_spectrum(small, metric).coef(np.array([alpha]))[0]
@@ -187,7 +189,16 @@ def solve_least_squares(
         )
         if converged or max_iter is not None or p > _RESCUE_FEATURES:
             return LeastSquaresFit(coef, rows.intercept(coef), worst, n_iter, converged)
-    fit = None
-    if not (force_qr or rows.compressed):
-        fit = _by_kernel(rows, alpha, metric) if rows.is_wide else _by_gram(rows, penalty)
-    return fit or _by_qr(rows, alpha, metric)
+    # On many rows of few columns, QR costs little more than a Gram matrix that may be singular.
+    if not (force_qr or rows.compressed or (alpha == 0 and p <= _NARROW and n >= _NARROW * 100)):
+        sums = Kernel(rows, metric) if rows.is_wide else rows.gram()
+        with blas_for(min(n, p)):
+            if isinstance(sums, Kernel):
+                fit = _by_kernel(rows, sums, alpha)
+            else:
+                fit = _by_gram(rows, sums, penalty)
+        if fit is not None:
+            return fit
+    small = rows.compress()
+    with blas_for(min(n, p)):
+        return _by_qr(rows, small, alpha, metric)

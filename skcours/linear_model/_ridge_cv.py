@@ -2,7 +2,8 @@
 
 import numbers
 import warnings
-from typing import Any, Self
+from functools import reduce
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import get_config
@@ -14,6 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from skcours._core.cv_rule import CV_RULE, choose_candidate, mean_and_standard_error
 from skcours._core.linear import LinearRegressorMixin
+from skcours._core.moments import ColumnMoments, column_moments
 from skcours._core.parameters import (
     ARRAY_LIKE,
     BOOLEAN,
@@ -32,10 +34,57 @@ from skcours.linear_model._least_squares import checked_rows, store_coefficients
 from skcours.linear_model._ridge import Ridge, ridge_metric
 from skcours.linear_model._spectrum import KernelSpectrum, Spectrum, decompose
 
+# The leave-one-out residuals held at once, unless they are all wanted.
+_MAX_RESIDUALS = 2**18
 _SCORER_NAME = Kind(
     "a str among sklearn.metrics.get_scorer_names()",
     lambda value: isinstance(value, str) and value in get_scorer_names(),
 )
+
+
+class LeftOutErrors(NamedTuple):
+    """Sums over rows of the squared leave-one-out errors, which blocks of rows can merge."""
+
+    #: A column for each alpha, or for each target and alpha. None if no row counts.
+    moments: ColumnMoments | None
+    #: The rows that can be predicted when left out, those of them that have weight, and the rest.
+    n_usable: int
+    n_weighted: int
+    n_unusable: int
+
+    @classmethod
+    def of(cls, residuals: Array, rows: RegressionRows, per_target: bool) -> "LeftOutErrors":
+        squares = residuals**2
+        squares = squares.reshape(len(squares), -1) if per_target else squares.mean(axis=1)
+        usable = np.isfinite(squares.sum(axis=1))
+        squares[~usable] = 0
+        weights = usable if rows.weights is None else rows.weights * usable
+        moments = column_moments(squares, weights) if weights.any() else None
+        return cls(moments, usable.sum(), np.count_nonzero(weights), (~usable).sum())
+
+    def merge(self, other: "LeftOutErrors") -> "LeftOutErrors":
+        first, second = self.moments, other.moments
+        moments = first.merge(second) if first and second else first or second
+        return LeftOutErrors(moments, *np.add(self[1:], other[1:]))
+
+    def scores(self, n_alphas: int) -> tuple[Array, Array]:
+        """The negated mean errors and their standard errors, with a row for each choice."""
+        if self.moments is None:
+            raise ValueError(
+                "Leave-one-out needs more rows than unpenalised coefficients; got "
+                f"{self.n_unusable} sample(s)."
+            )
+        if self.n_unusable:
+            warnings.warn(
+                f"{self.n_unusable} row(s) alone determine an unpenalised coefficient. They "
+                "cannot be predicted when left out, and do not count in the scores.",
+                stacklevel=4,
+            )
+        mean, variance, total_weight = self.moments
+        # As in scikit-learn, the weighted errors are averaged over rows, not over weight.
+        unit = total_weight / self.n_usable
+        error = np.sqrt(variance / max(self.n_weighted - 1, 1))
+        return -unit * mean.reshape(-1, n_alphas), unit * error.reshape(-1, n_alphas)
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -232,44 +281,36 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         for_scorer: dict,
     ) -> tuple[Array, Array]:
         """The scores and their standard errors, with a row for each choice to make."""
+        n, n_targets = rows.Y.shape
+        step = max(_MAX_RESIDUALS // (n_targets * len(alphas)), 1)
+        in_blocks = isinstance(spectrum, Spectrum) and step < n
+        if in_blocks and self.scoring is None and not self.store_cv_results:
+            blocks = (rows.part(start, start + step) for start in range(0, n, step))
+            errors = (
+                LeftOutErrors.of(
+                    spectrum.leave_one_out(block, alphas), block, self.alpha_per_target
+                )
+                for block in blocks
+            )
+            return reduce(LeftOutErrors.merge, errors).scores(len(alphas))
+
         residuals = spectrum.leave_one_out(rows, alphas)
-        weights = np.ones(len(residuals)) if rows.weights is None else rows.weights
-        usable = np.isfinite(residuals).all(axis=(1, 2))
-        if not weights[usable].any():
-            raise ValueError(
-                "Leave-one-out needs more rows than unpenalised coefficients; got "
-                f"{rows.n_rows} sample(s)."
-            )
-        if not usable.all():
-            warnings.warn(
-                f"{np.count_nonzero(~usable)} row(s) alone determine an unpenalised coefficient. "
-                "They cannot be predicted when left out, and do not count in the scores.",
-                stacklevel=3,
-            )
-        if self.scoring is None:
-            results = np.square(residuals, out=residuals)
-            losses = results if self.alpha_per_target else results.mean(axis=1, keepdims=True)
-            loss, error = mean_and_standard_error(np.moveaxis(losses, 0, -1), weights * usable)
-            # As in scikit-learn, the weighted errors are averaged over rows, not over weight.
-            unit = weights[usable].mean()
-            scores, errors = -unit * loss, unit * error
-            results *= weights[:, None, None]
-        else:
-            results = np.subtract(rows.Y[:, :, None], residuals, out=residuals)
-            n_targets, scorer = rows.Y.shape[1], self._scorer()
-            apart = self.alpha_per_target or y_ndim == 1
-            kept, Y = _take(for_scorer, usable, len(usable)), rows.Y[usable]
+        scores = LeftOutErrors.of(residuals, rows, self.alpha_per_target).scores(len(alphas))
+        if self.scoring is not None:
+            results = rows.Y[:, :, None] - residuals
+            usable, scorer = np.isfinite(residuals).all(axis=(1, 2)), self._scorer()
+            kept, Y = _take(for_scorer, usable, n), rows.Y[usable]
             predictions = np.moveaxis(results[usable], -1, 0)
-            scores = np.array(
-                [
-                    [_score(scorer, _Echo(), each[:, at], Y[:, at], kept) for each in predictions]
-                    for at in (range(n_targets) if apart else [slice(None)])
-                ]
-            )
-            errors = np.full_like(scores, np.nan)
+            table = [
+                [_score(scorer, _Echo(), each[:, at], Y[:, at], kept) for each in predictions]
+                for at in (range(n_targets) if self.alpha_per_target or y_ndim == 1 else [np.s_[:]])
+            ]
+            scores = np.array(table), np.full(np.shape(table), np.nan)
+        elif self.store_cv_results:
+            results = residuals**2 * (1 if rows.weights is None else rows.weights[:, None, None])
         if self.store_cv_results:
             self.cv_results_ = results[:, 0] if y_ndim == 1 else results
-        return scores, errors
+        return scores
 
     def _score_folds(
         self, rows: RegressionRows, y_ndim: int, alphas: Array, for_splitter: dict, for_scorer: dict

@@ -14,7 +14,6 @@ from scipy.linalg import lapack
 
 from skcours._core.memory import check_memory
 from skcours._core.rank import ColumnBasis, solve_upper
-from skcours._core.regression_loops import add_gram
 from skcours._core.regression_rows import EPSILON, RegressionRows
 from skcours._core.typing import Array
 
@@ -22,10 +21,12 @@ from skcours._core.typing import Array
 MIN_RCOND = 1e-7
 # Beyond this ratio of column lengths, the ordinary SVD blurs the short columns.
 _MAX_LENGTH_RATIO = 1e5
+# Columns whose means are within this many deviations of 0 may be centred after a product.
+_MAX_OFFSET = 3
 # A leverage this close to 1 has lost digits; one closer than the second figure is 1.
 _HIGH_LEVERAGE, _FULL_LEVERAGE = 1e-5, 1e-11
 # The entries of a block of columns, and of the largest dense factor made from a wide sparse X.
-_BLOCK_ENTRIES = 2**18
+_BLOCK_ENTRIES = 2**20
 _MAX_DENSE_ENTRIES = 2**22
 
 
@@ -130,25 +131,28 @@ class Kernel:
         self.inverse_metric = np.divide(1, metric, out=np.zeros(p), where=~self.is_free)
         self.roots = np.ones(n) if rows.weights is None else np.sqrt(rows.weights)
         self.Y = self.roots[:, None] * (rows.Y - rows.origin[p:])
-        if sparse.issparse(rows.X):
-            # What is left of the centring lies along the intercept, which is taken out below.
-            X = rows.sparse_form.X
-            matrix = (X @ sparse.diags_array(self.inverse_metric) @ X.T).toarray()
-        else:
-            matrix = np.zeros((n, n), order="F")
+        # The rows as products can take them. What is left of the centring lies along the
+        # intercept, which is taken out below; on an offset that would cancel digits.
+        self.X = rows.sparse_form.X if sparse.issparse(rows.X) else None
+        near = (rows.origin**2 <= _MAX_OFFSET**2 * rows.moments.variance)[:p].all()
+        if self.X is None and near and rows.weights is None and rows.X.dtype == np.float64:
+            self.X = rows.X if rows.X.flags.forc and (metric == 1).all() else None
+        if self.X is None:
+            matrix = np.zeros((n, n))
             for columns, block in self._column_blocks():
-                if (metric[columns] != 1).any():
-                    block *= np.sqrt(self.inverse_metric[columns])
-                add_gram(matrix, block.T)
-            matrix += np.triu(matrix, 1).T
+                block *= np.sqrt(self.inverse_metric[columns])
+                matrix += block @ block.T
+        elif sparse.issparse(self.X):
+            matrix = (self.X @ sparse.diags_array(self.inverse_metric) @ self.X.T).toarray()
+        else:
+            matrix = self.X @ self.X.T
 
         columns, noise = self._columns(self.is_free), rows.noise[self.is_free]
         if rows.centred:
             columns = np.c_[columns, self.roots]
             noise = np.r_[noise, n * EPSILON * np.linalg.norm(self.roots)]
         self.free = ColumnBasis(columns, noise)
-        self.size = float(matrix.trace()) / n or 1.0
-        left = self.free.left
+        self.size, left = float(matrix.trace()) / n or 1.0, self.free.left
         matrix -= left @ (left.T @ matrix)
         matrix -= (matrix @ left) @ left.T
         self.matrix, self.targets = matrix, self.Y - left @ (left.T @ self.Y)
@@ -163,7 +167,7 @@ class Kernel:
 
     def _column_blocks(self) -> Iterator[tuple[slice, Array]]:
         n, p = self.rows.X.shape
-        width = max(_BLOCK_ENTRIES // n, 256)
+        width = max(_BLOCK_ENTRIES // n, 512)
         for start in range(0, p, width):
             columns = slice(start, min(start + width, p))
             yield columns, self._columns(columns)
@@ -176,14 +180,14 @@ class Kernel:
         """The coefficients, from dual ones of shape (n_rows, n_alphas, n_targets)."""
         flat = dual.reshape(len(dual), -1)
         flat = flat - self.free.left @ (self.free.left.T @ flat)
-        if sparse.issparse(self.rows.X):
-            coef = self.rows.sparse_form.transposed_times(flat)
+        if self.X is not None:
+            coef = self.X.T @ flat
         else:
             coef = np.vstack([block.T @ flat for _, block in self._column_blocks()])
         coef *= self.inverse_metric[:, None]
         if self.is_free.any():
-            if sparse.issparse(self.rows.X):
-                fitted = self.rows.sparse_form.times(coef)
+            if self.X is not None:
+                fitted = self.X @ coef
             else:
                 fitted = sum(block @ coef[columns] for columns, block in self._column_blocks())
             rest = np.tile(self.Y, dual.shape[1]) - fitted
@@ -195,7 +199,7 @@ class KernelSpectrum:
     """What `Spectrum` offers, from the eigenvectors of a `Kernel`."""
 
     def __init__(self, kernel: Kernel) -> None:
-        squares, vectors = linalg.eigh(kernel.lifted(-1), driver="evd", overwrite_a=True)
+        squares, vectors = np.linalg.eigh(kernel.lifted(-1))
         self.kernel, self.vectors = kernel, vectors[:, kernel.free.rank :]
         self.squares = _without_noise(squares[kernel.free.rank :])
 
@@ -307,7 +311,7 @@ def decompose(
     elif plain and metric.all():
         gram, roots = rows.gram(), np.sqrt(metric)
         scaled = gram[:p, :p] / np.outer(roots, roots)
-        squares, vectors = linalg.eigh(scaled, lower=False, driver="evd", overwrite_a=True)
+        squares, vectors = np.linalg.eigh(scaled, "U")
         squares, directions = _without_noise(squares), vectors / roots[:, None]
         if _rcond(squares, smallest_alpha) >= MIN_RCOND:
             return Spectrum(directions, squares, np.ones(p), directions.T @ gram[:p, p:])

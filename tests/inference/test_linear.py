@@ -157,7 +157,9 @@ def test_a_pipeline_names_its_terms_and_takes_raw_rows():
         Ridge(9, penalty_weights=[0, 1, 2]),
         RidgeCV([9], penalty_weights=[0, 1, 2]),
         Ridge(9, penalty_weights=np.array([0, 1, 2]) / X.var(axis=0), standardize=True),
-        PenalizedRegression(0, 9, penalty_weights=np.array([0, 1, 2]) / X.var(axis=0) / 40, standardize="unit_norm"),
+        PenalizedRegression(
+            0, 9, penalty_weights=np.array([0, 1, 2]) / X.var(axis=0) / 40, standardize="unit_norm"
+        ),
     ],
 )
 def test_ridge_moments_from_their_formulas(model):

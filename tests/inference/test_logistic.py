@@ -55,7 +55,11 @@ def test_multinomial_is_r_s_multinom(name):
 
 def test_the_reference_is_the_last_class_unless_named():
     last, first = summarise(X, THREE), summarise(X, THREE, reference="a")
-    assert (last.reference, list(last.classes), list(first.classes)) == ("c", ["a", "b"], ["b", "c"])
+    assert (last.reference, list(last.classes), list(first.classes)) == (
+        "c",
+        ["a", "b"],
+        ["b", "c"],
+    )
     assert_allclose(last.statistic[0], -first.statistic[1])
     assert repr(last).count("against c") == last._repr_html_().count("<table>") == 2
     with pytest.raises(ValueError, match="'z' is not among"):

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skcours._core.regression_rows import RegressionRows
 from skcours.linear_model import LinearRegression, Ridge, RidgeClassifier, RidgeCV, ridge_path
+from skcours.linear_model._ridge_cv import LeftOutErrors
 from skcours.linear_model._spectrum import decompose
 
 SHAPES = [(30, 5), (12, 11), (12, 12), (10, 40)]
@@ -131,7 +132,9 @@ def test_least_squares_classifier_is_parallel_to_lda():
 def left_out(X, y, weights, **parameters):
     """Each row's residual in the fit where it has no weight."""
     model, rows = Ridge(solver="svd", **parameters), np.arange(len(y))
-    return np.array([y[i] - model.fit(X, y, weights * (rows != i)).predict(X[[i]])[0] for i in rows])
+    return np.array(
+        [y[i] - model.fit(X, y, weights * (rows != i)).predict(X[[i]])[0] for i in rows]
+    )
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -210,15 +213,26 @@ def test_leave_one_out_from_blocks_equals_the_local_fit():
     ]
     whole = reduce(RegressionRows.merge, blocks)
     spectrum = decompose(whole, np.ones(4), alphas.min())
-    errors = sum(
-        block.weights @ spectrum.leave_one_out(block.within(whole), alphas)[:, 0] ** 2
+    errors = [
+        LeftOutErrors.of(spectrum.leave_one_out(block.within(whole), alphas), block, False)
         for block in blocks
-    )
-    scores = -errors[None] / 50
-    merged = RidgeCV()._fit_scores(whole, 1, spectrum, alphas, scores, 0 * scores)
+    ]
+    scores = reduce(LeftOutErrors.merge, errors).scores(3)
+    merged = RidgeCV()._fit_scores(whole, 1, spectrum, alphas, *scores)
     local = RidgeCV(alphas).fit(X, y, weights)
     assert_allclose(merged.mean_scores_, local.mean_scores_)
     assert_allclose([*merged.coef_, merged.intercept_], [*local.coef_, local.intercept_])
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_many_targets_and_alphas_are_scored_in_blocks(form):
+    X, y, weights = problem(400, 3)
+    Y = y[:, None] + np.random.default_rng(0).normal(size=(400, 20)) * np.arange(20)
+    model = RidgeCV(np.geomspace(0.1, 1e4, 50), alpha_per_target=True)
+    scores = model.fit(form(X), Y, weights).mean_scores_
+    errors = model.set_params(store_cv_results=True).fit(X, Y, weights).cv_results_
+    assert_allclose(scores, -errors.mean(axis=0))
+    assert_allclose(model.coef_, Ridge(model.alpha_).fit(X, Y, weights).coef_)
 
 
 @pytest.mark.parametrize("factors", [[1, 1], [1, -1, 1], [1, np.nan, 1], [[1, 1, 1]]])

@@ -30,7 +30,9 @@ def augmented(model, X):
 def objective(model, X, y, weights=1):
     X, w = augmented(model, X)
     losses = np.maximum(1 - y * (X @ w), 0) ** (1 if model.loss == "hinge" else 2)
-    return (np.abs(w).sum() if model.penalty == "l1" else w @ w / 2) + model.C * np.sum(weights * losses)
+    return (np.abs(w).sum() if model.penalty == "l1" else w @ w / 2) + model.C * np.sum(
+        weights * losses
+    )
 
 
 def lower_bound(model, X, y, weights):

@@ -68,7 +68,9 @@ def test_grouping_effect():
 def test_a_huge_lambda2_leaves_soft_thresholding():
     pull = X.T @ y
     expected = np.sign(pull) * np.maximum(np.abs(pull) - 400, 0)
-    assert_allclose(PenalizedRegression(800, 1e8, rescale=True).fit(X, y).coef_, expected, atol=1e-3)
+    assert_allclose(
+        PenalizedRegression(800, 1e8, rescale=True).fit(X, y).coef_, expected, atol=1e-3
+    )
 
 
 def test_the_elastic_net_keeps_more_variables_than_rows():
