@@ -23,11 +23,11 @@ import numpy as np
 
 # A gradient this small, relative to the terms that it sums, is rounding error.
 cdef double ROUNDING = 3e-14
-# A support whose sweep takes fewer multiplications than this is solved to `EXACT` whatever the
-# tolerance: that takes microseconds, and makes the answer independent of the route taken.
+# A support whose sweep takes fewer multiplications than this is solved to `EXACT` at least,
+# whatever the tolerance: that takes microseconds, and makes the answer independent of the route.
 cdef double SMALL_COST = 3e4
 cdef double EXACT = 1e-11
-cdef int MAX_EXACT_ROUNDS = 8
+cdef int MAX_EXACT_ROUNDS = 30
 # Sweeps have stalled when one problem needs more than this many. Tall Gaussian paths need 1 or 2.
 cdef int PLAIN_SWEEPS = 3
 # The factor is brought up to date if that costs less than this many sweeps, plus the work that
@@ -89,7 +89,7 @@ cdef class Descent:
 
     def __init__(
         self, Curvature curvature, linear, l1_weights, l2_weights, *, max_iter, origin=None,
-        positive=False, target_square=0, tol=0, violation_limit=0, on_progress=None,
+        positive=False, target_square=0, tol=1e-4, violation_limit=0, on_progress=None,
     ):
         size = curvature.size
         self.curvature, self.linear = curvature, linear
@@ -148,10 +148,13 @@ cdef class Descent:
     cdef int minimise(self, Report* report) except -1 nogil:
         cdef int n_exact_rounds = 0
         cdef long long n_rounds = 0
+        cdef double error = INFINITY, last_error
         cdef bint is_exact, is_small
         self.load()
         while True:
-            is_exact = self.certify(report)
+            last_error = error
+            error = self.certify(report)
+            is_exact = error <= min(self.tol, EXACT) or last_error / 10 <= error <= EXACT
             is_small = self.sweep_cost <= SMALL_COST
             if report.converged:
                 if is_exact or not is_small or n_exact_rounds == MAX_EXACT_ROUNDS:
@@ -186,8 +189,8 @@ cdef class Descent:
         """Whether the objective is not smooth where coordinate j is zero."""
         return self.positive or self.l1 * self.l1_weights[j] > 0
 
-    cdef bint certify(self, Report* report) noexcept nogil:
-        """Fill the report, list the support and the violators, and say if all is `EXACT`.
+    cdef double certify(self, Report* report) noexcept nogil:
+        """Fill the report, list the support and the violators, and give the relative violation.
 
         The dual point is the residual, in the better of two ways: shrunk until it is feasible
         for the lasso on ridge-augmented rows, or as it is, which a ridge term always allows.
@@ -238,7 +241,7 @@ cdef class Descent:
                 and worst_free <= larger(self.tol**2, ROUNDING) * magnitude
             )
         )
-        return worst_rounded <= EXACT * magnitude
+        return worst_rounded / magnitude if worst_rounded > 0 else 0
 
     cdef void shuffle(self) noexcept nogil:
         """Put `moving` in a pseudo-random order, the same in every run.
@@ -455,8 +458,3 @@ def sweep_groups(
                 if share * pull[t] != coef[t, j]:
                     curvature.push(j, share * pull[t] - coef[t, j], &states[t, 0])
                     coef[t, j] = share * pull[t]
-
-
-def tune(f=40, d=.8, c=.2, p=3):
-    global FACTOR_SWEEPS, CREDIT_DECAY, CG_REDUCTION, PLAIN_SWEEPS
-    FACTOR_SWEEPS, CREDIT_DECAY, CG_REDUCTION, PLAIN_SWEEPS = f, d, c, p

@@ -289,7 +289,7 @@ def warn_unless_converged(reports: Array, settings: Settings) -> None:
         warnings.warn(
             f"Objective did not converge{where} within max_iter={settings.max_iter} iterations. "
             f"Duality gap: {failed['gap'].max():.3e}; KKT violation: "
-            f"{failed['violation'].max():.3e}. Increase max_iter, tol or alpha.",
+            f"{failed['violation'].max():.3e}. Increase the number of iterations, tol or alpha.",
             ConvergenceWarning,
             stacklevel=3,
         )

@@ -1,9 +1,11 @@
 """Lasso and elastic net solutions along a grid of alphas."""
 
+import numbers
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_scalar
 
 from skcours._core.parameters import (
     ARRAY_LIKE,
@@ -63,9 +65,10 @@ _SOLVER_DEFAULTS = {"tol": 1e-4, "max_iter": 1000, "random_state": None, "select
 
 def check_alphas(alphas: Data) -> Array:
     """A given grid as non-negative floats, from the largest to the smallest."""
-    alphas = check_matrix(alphas, "alphas", ensure_2d=False).ravel()
-    if alphas.min() < 0:
-        raise ValueError(f"alphas[{alphas.argmin()}] == {alphas.min()}, must be >= 0.0.")
+    for position, alpha in enumerate(alphas):
+        if not (isinstance(alpha, float) and alpha >= 0):
+            check_scalar(alpha, f"alphas[{position}]", numbers.Real, min_val=0.0)
+    alphas = check_matrix(alphas, "alphas", ensure_2d=False)
     return np.sort(alphas)[::-1].copy()
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.base import BaseEstimator
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -33,6 +34,7 @@ from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_input, check_weights, encode_labels
 from skcours.linear_model._base import PENALTY_RULES, check_penalty_weights
 from skcours.linear_model._design import DESIGN_CHECKS, naming_non_finite
+from skcours.linear_model._logistic_callbacks import StepReporter
 from skcours.linear_model._logistic_driver import (
     Settings,
     Solution,
@@ -199,7 +201,7 @@ class LogisticModel(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
 
 
 @public
-class LogisticRegression(LogisticModel):
+class LogisticRegression(CallbackSupportMixin, LogisticModel):
     """Logistic regression, binary or softmax, with any mixture of L1 and L2 penalties.
 
     With u the row weights, v the `penalty_weights` and s the column scales (1 unless
@@ -325,6 +327,7 @@ class LogisticRegression(LogisticModel):
         self.standardize = standardize
         self.store_iterates = store_iterates
 
+    @with_callbacks
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Minimise the objective.
 
@@ -345,24 +348,39 @@ class LogisticRegression(LogisticModel):
         check_parameters(self)
         X, labels, weights = self._check_rows(X, y, sample_weight)
         loss = self._pose(X, labels, weights, for_descent=self._strength_and_ratio()[1] > 0)
-        return self._fit_loss(loss, self.classes_, X.dtype)
+        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+        reporter = StepReporter(self, X=X, y=y, metadata=metadata)
+        self._fit_loss(loss, self.classes_, X.dtype, reporter)
+        reporter.finish()
+        return self
 
-    def _fit_loss(self, loss: Loss, classes: Array, dtype: Any = np.float64) -> Self:
+    def _fit_loss(
+        self,
+        loss: Loss,
+        classes: Array,
+        dtype: Any = np.float64,
+        reporter: StepReporter | None = None,
+    ) -> Self:
         """Fit on sums over rows, wherever they are gathered. Their weights include the classes'."""
         self._check_penalty()
         self.classes_, self.n_features_in_ = classes, loss.shape[1] - 1
         C, l1_ratio = self._strength_and_ratio()
         settings, start = self._settings(l1_ratio, loss), self._start(loss)
+        iterates = []
+
+        def observe(parameters: Array) -> bool:
+            if self.store_iterates:
+                iterates.append(parameters)
+            return reporter is not None and reporter(parameters)
+
         with Progress(type(self).__name__, self.verbose) as progress:
-            solution = solve_logistic(
-                loss, C, settings, start, keep_iterates=self.store_iterates, progress=progress
-            )
+            solution = solve_logistic(loss, C, settings, start, observe=observe, progress=progress)
         warn_of_failures([solution], settings)
         self._keep_solution(solution, dtype)
         self.n_iter_ = np.array([len(solution.objectives)], np.int32)
-        if solution.iterates is not None:
-            self.coef_curve_ = solution.iterates[..., :-1]
-            self.intercept_curve_ = solution.iterates[..., -1]
+        if self.store_iterates:
+            curve = np.array(iterates)[1:]
+            self.coef_curve_, self.intercept_curve_ = curve[..., :-1], curve[..., -1]
         else:
             for name in ("coef_curve_", "intercept_curve_"):
                 vars(self).pop(name, None)
@@ -387,7 +405,8 @@ class LogisticRegression(LogisticModel):
         ):
             warnings.warn(
                 f"Inconsistent values: penalty={self.penalty} with l1_ratio={self.l1_ratio}. The "
-                "l1_ratio parameter is only used when penalty is 'elasticnet' or left out.",
+                f"l1_ratio parameter is only used when penalty is 'elasticnet'. Got "
+                f"(penalty={self.penalty}).",
                 stacklevel=4,
             )
 

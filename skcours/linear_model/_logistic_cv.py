@@ -5,9 +5,10 @@ from inspect import signature
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn import metrics
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import check_cv
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from skcours._core.class_weights import weights_of_classes
 from skcours._core.cv_rule import CV_RULE, choose_candidate, mean_and_standard_error
@@ -38,6 +39,13 @@ from skcours.linear_model._logistic_path import PATH_RULES, check_Cs
 
 # With fewer entries in X than this, a fit's time goes to Python, which threads cannot share.
 _MIN_PARALLEL_SIZE = 100_000
+# These scorers must be told of the classes that a fold's held-out rows lack.
+_PROBABILITY_METRICS = {
+    "neg_log_loss": metrics.log_loss,
+    "neg_brier_score": metrics.brier_score_loss,
+    "d2_log_loss_score": metrics.d2_log_loss_score,
+    "d2_brier_score": metrics.d2_brier_score,
+}
 
 
 class _Search(NamedTuple):
@@ -54,8 +62,8 @@ class _Search(NamedTuple):
     fit_intercept: bool
     Cs: Array
     settings: list[Settings]
-    #: None stands for accuracy, which needs no scorer's checks.
-    scorer: Any
+    #: A name or a callable.
+    scoring: Any
     score_params: dict[str, Any]
 
     def __call__(self, fold: Fold) -> tuple[list[Solution], list[float]]:
@@ -70,22 +78,28 @@ class _Search(NamedTuple):
         return solutions, self.scores(solutions, fold.test)
 
     def scores(self, solutions: list[Solution], test: Array) -> list[float]:
-        X, y = self.X[test], self.classes[self.labels[test]]
+        # Named scorers see class codes, so that the second of two classes is the positive one.
+        classes = self.classes if callable(self.scoring) else np.arange(len(self.classes))
+        X, y = self.X[test], classes[self.labels[test]]
         params = {
             name: np.asarray(value)[test] if np.shape(value)[:1] == self.labels.shape else value
             for name, value in self.score_params.items()
         }
         model, scores = LogisticRegression(), []
-        model.classes_, model.n_features_in_ = self.classes, X.shape[1]
+        model.classes_, model.n_features_in_ = classes, X.shape[1]
         for solution in solutions:
             model._keep_parameters(solution.parameters, np.float64)
-            if self.scorer is None:
-                scores.append(
-                    np.average(model.predict(X) == y, weights=params.get("sample_weight"))
-                )
-            else:
-                scores.append(self.scorer(model, X, y, **params))
+            scores.append(self.score(model, X, y, params))
         return scores
+
+    def score(self, model: Any, X: Matrix, y: Array, params: dict[str, Any]) -> float:
+        if self.scoring == "accuracy":  # the scorer's checks would take longer than a small fit
+            return np.average(model.predict(X) == y, weights=params.get("sample_weight"))
+        if isinstance(self.scoring, str) and self.scoring in _PROBABILITY_METRICS:
+            metric = _PROBABILITY_METRICS[self.scoring]
+            value = metric(y, model.predict_proba(X), labels=model.classes_, **params)
+            return -value if self.scoring.startswith("neg_") else value
+        return get_scorer(self.scoring)(model, X, y, **params)
 
 
 @public
@@ -149,6 +163,7 @@ class LogisticRegressionCV(LogisticModel):
     (100.0, (5, 1, 3))
     """
 
+    __metadata_request__score = {"sample_weight": UNUSED}
     _rules: Rules = {
         **PATH_RULES,
         "l1_ratios": [ARRAY_LIKE, OneOf("warn"), None],
@@ -220,10 +235,9 @@ class LogisticRegressionCV(LogisticModel):
         cv = check_cv(self.cv, labels, classifier=True)
         folds = weighty_folds(cv.split(X, self.classes_[labels], **split_params), loss.weights)
         settings = [self._settings(ratio, loss) for ratio in ratios]
-        scorer = None if self.scoring in (None, "warn") else self._scorer()
         search = _Search(
             X, loss.X, loss.offsets, self.classes_, labels, weights, self.class_weight,
-            self.fit_intercept, self.Cs_, settings, scorer, score_params,
+            self.fit_intercept, self.Cs_, settings, self._scoring(), score_params,
         )  # fmt: skip
         with Progress(type(self).__name__, self.verbose) as progress:
             results = map_folds(search, folds, self.n_jobs, X.size >= _MIN_PARALLEL_SIZE, progress)
@@ -310,8 +324,8 @@ class LogisticRegressionCV(LogisticModel):
         self.coefs_paths_ = {key: legacy(paths[..., k, :]) for k, key in enumerate(keys)}
         self.n_iter_ = legacy(n_iter)[None]
 
-    def _scorer(self) -> Any:
-        return get_scorer("accuracy" if self.scoring in (None, "warn") else self.scoring)
+    def _scoring(self) -> Any:
+        return "accuracy" if self.scoring in (None, "warn") else self.scoring
 
     def _route(self, weights: Array | None, params: dict[str, Any]) -> tuple[Any, Any]:
         """The metadata for the splitter, and for the scorer."""
@@ -319,7 +333,7 @@ class LogisticRegressionCV(LogisticModel):
         if routing_enabled(self, "fit", params):
             routed = process_routing(self, "fit", **weighted, **params)
             return routed.splitter.split, routed.scorer.score
-        if weighted and not _takes_weights(self._scorer()):
+        if weighted and not _takes_weights(get_scorer(self._scoring())):
             warnings.warn(
                 f"The scoring {self.scoring} does not support sample_weight, so the held-out "
                 "scores are unweighted.",
@@ -350,7 +364,7 @@ class LogisticRegressionCV(LogisticModel):
         params = {} if sample_weight is None else {"sample_weight": sample_weight}
         if routing_enabled(self, "score", score_params):
             params = process_routing(self, "score", **params, **score_params).scorer.score
-        return self._scorer()(self, X, y, **params)
+        return get_scorer(self._scoring())(self, X, y, **params)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Say where the metadata given to `fit` and `score` go.
@@ -368,7 +382,7 @@ class LogisticRegressionCV(LogisticModel):
             MetadataRouter(owner=self)
             .add_self_request(self)
             .add(splitter=self.cv, method_mapping=splitting)
-            .add(scorer=self._scorer(), method_mapping=scoring)
+            .add(scorer=get_scorer(self._scoring()), method_mapping=scoring)
         )
 
 

@@ -9,7 +9,7 @@ columns of unit variance, is nowhere above `tol`; on objectives below 0.1 the li
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ from skcours.linear_model._logistic_steps import (
 _ROUNDING = 1e-14
 _EXACT = 1e-11
 # A maximum likelihood fit ends with the Newton step that promises less than this.
-_NEGLIGIBLE_GAIN = 1e-18
+_NEGLIGIBLE_GAIN = 1e-20
 # Up to this many parameters, a fit without a penalty takes exact Newton steps.
 _MAX_EXACT_SIZE = 2500
 _SILENT = Progress("", enabled=False)
@@ -60,7 +60,8 @@ class Solution(NamedTuple):
     #: After each iteration.
     objectives: Array
     log_likelihoods: Array
-    iterates: Array | None
+    #: Whether `observe` ended the fit.
+    stopped: bool
 
 
 def solve_logistic(
@@ -69,20 +70,24 @@ def solve_logistic(
     settings: Settings,
     start: Array | None = None,
     *,
-    keep_iterates: bool = False,
+    observe: Callable[[Array], bool] | None = None,
     progress: Progress = _SILENT,
 ) -> Solution:
-    """Fit from `start`, shaped as `Solution.parameters`, or else from the class frequencies."""
+    """Fit from `start`, shaped as `Solution.parameters`, if that is a good start.
+
+    `observe` is given the parameters at the start and after each step, and may ask to stop.
+    """
     penalty = _penalty(loss, C, settings)
     unpenalised = not (penalty.l1.any() or penalty.l2.any())
     size = loss.shape[0] * loss.shape[1]
     exact = loss.is_small() or (unpenalised and size <= _MAX_EXACT_SIZE)
     stepper = _choose_stepper(loss, penalty, exact)
     watch = _SeparationWatch(loss) if unpenalised else None
-    objectives, losses, iterates = [], [], []
+    objectives: list[float] = []
+    losses: list[float] = []
 
     with loss.threads():
-        point = _first_point(loss, penalty, start)
+        point = _first_point(loss, penalty, start, from_zero=exact)
         while True:
             violation = float((point.violations / loss.scale).max())
             converged = violation <= max(settings.tol * min(1, 10 * point.objective), _ROUNDING)
@@ -93,7 +98,8 @@ def solve_logistic(
                 finished = converged and (watch.has_settled() or violation == 0)
             else:
                 finished = converged and (not exact or violation <= _EXACT)
-            if finished or len(objectives) >= settings.max_iter:
+            stopped = observe is not None and observe(_uncentred(loss, point.theta))
+            if finished or stopped or len(objectives) >= settings.max_iter:
                 break
             step = stepper.step(point)
             if watch:
@@ -103,8 +109,6 @@ def solve_logistic(
             point = better
             objectives.append(point.objective)
             losses.append(point.loss)
-            if keep_iterates:
-                iterates.append(_uncentred(loss, point.theta))
 
     return Solution(
         _uncentred(loss, point.theta),
@@ -113,7 +117,7 @@ def solve_logistic(
         bool(watch and watch.separated),
         loss.total_weight * np.array(objectives),
         -loss.total_weight * np.array(losses),
-        np.reshape(iterates, (-1, *loss.shape)) if keep_iterates else None,
+        stopped,
     )
 
 
@@ -158,8 +162,11 @@ def _evaluate(loss: Loss, penalty: Penalty, theta: Array) -> Point:
     return Point(theta, value, objective, gradient, np.abs(gradient))
 
 
-def _first_point(loss: Loss, penalty: Penalty, start: Array | None) -> Point:
-    """The given start, unless the class frequencies alone do better."""
+def _first_point(loss: Loss, penalty: Penalty, start: Array | None, from_zero: bool) -> Point:
+    """The given start, unless the class frequencies alone do better; else those frequencies.
+
+    Plain Newton-Raphson starts `from_zero` instead, so that its iterates are the textbook's.
+    """
     theta, frequencies = np.zeros(loss.shape), loss.totals.class_weights / loss.total_weight
     # A class without weight has its optimum at minus infinity; this is as good.
     logs = np.log(np.maximum(frequencies, 1e-20)) * loss.fit_intercept
@@ -172,7 +179,7 @@ def _first_point(loss: Loss, penalty: Penalty, start: Array | None) -> Point:
         point = _evaluate(loss, penalty, given)
         if point.objective < np.logaddexp.reduce(logs) - frequencies @ logs:
             return point
-    return _evaluate(loss, penalty, theta)
+    return _evaluate(loss, penalty, 0 * theta if from_zero and frequencies.all() else theta)
 
 
 def _search_line(loss: Loss, penalty: Penalty, point: Point, step: Array) -> Point | None:
@@ -243,11 +250,11 @@ def warn_of_failures(solutions: Sequence[Solution], settings: Settings) -> None:
             "The classes are separated, completely or in part, so the likelihood has no maximum: "
             "some coefficients grow without bound, and their size means nothing. Use a finite C.",
         )
-    if failed := [fit for fit in solutions if not (fit.converged or fit.separated)]:
+    if failed := [fit for fit in solutions if not (fit.converged or fit.separated or fit.stopped)]:
         worst = max(failed, key=lambda solution: solution.violation)
         warn(
             failed,
             f"The solver failed to converge after {len(worst.objectives)} iteration(s): the KKT "
-            f"violation is {worst.violation:.3e}, for tol={settings.tol:g}. Increase max_iter "
-            f"(now {settings.max_iter}) or tol, or lower C.",
+            f"violation is {worst.violation:.3e}, for tol={settings.tol:g}. Increase the number "
+            f"of iterations (max_iter={settings.max_iter}) or tol, or lower C.",
         )

@@ -1,0 +1,36 @@
+"""Tell scikit-learn's callbacks about the steps of a logistic fit."""
+
+from typing import Any
+
+from skcours._core.typing import Array
+
+
+class StepReporter:
+    """Opens a task at each iterate and closes it at the next. The last one, which only finds that
+    the fit is over, closes without a model.
+
+    `data` are the X, y and metadata that the callbacks may ask for.
+    """
+
+    def __init__(self, model: Any, **data: Any) -> None:
+        self.arguments = {"estimator": model, **data}
+        self.fit_task = model._init_callback_context(max_subtasks=model.max_iter + 1)
+        self.fit_task.call_on_fit_task_begin(**self.arguments)
+        self.step_task: Any = None
+
+    def __call__(self, parameters: Array) -> bool:
+        """Report an iterate, and say whether a callback asks to stop there."""
+        attributes = {"coef_": parameters[:, :-1], "intercept_": parameters[:, -1]}
+        arguments = {**self.arguments, "reconstruction_attributes": attributes}
+        if self.step_task is not None and self.step_task.call_on_fit_task_end(**arguments):
+            self.step_task = None
+            return True
+        self.step_task = self.fit_task.subcontext(task_name="newton-iter")
+        self.step_task.call_on_fit_task_begin(**arguments)
+        return False
+
+    def finish(self) -> None:
+        """Report that the model is fitted."""
+        if self.step_task is not None:
+            self.step_task.call_on_fit_task_end(estimator=self.arguments["estimator"])
+        self.fit_task.call_on_fit_task_end(**self.arguments, reconstruction_attributes={})
