@@ -1,0 +1,129 @@
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import loguniform
+from sklearn import decomposition, linear_model, naive_bayes, svm
+from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer
+from sklearn.datasets import load_iris
+from sklearn.ensemble import AdaBoostClassifier, StackingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+import skcours
+from skcours import accelerate
+from tests.public_api import MIRRORED_IS_INSTALLED, namesake, public_estimators
+
+X, y = load_iris(return_X_y=True)
+
+
+@pytest.mark.parametrize("ours", [cls for cls in public_estimators().values() if namesake(cls)])
+def test_every_namesake_is_swapped(ours):
+    swapped = accelerate(namesake(ours)())
+    assert type(swapped) is ours
+    if MIRRORED_IS_INSTALLED:
+        assert swapped.get_params() == ours().get_params()
+
+
+@pytest.mark.parametrize(("novelty", "package"), [(0, "skcours"), (1, "sklearn")])
+def test_a_parameter_that_we_lack_is_never_dropped(novelty, package):
+    class SVC(BaseEstimator):
+        __module__ = "sklearn.svm._classes"
+
+        def __init__(self, C=1.0, novelty=0):
+            self.C, self.novelty = C, novelty
+
+    result = accelerate(SVC(C=3, novelty=novelty))
+    assert type(result).__module__.startswith(package)
+    assert result.C == 3
+
+
+def test_a_fitted_pipeline_gives_an_unfitted_copy_and_stays_as_it_is():
+    original = make_pipeline(StandardScaler(), decomposition.PCA(2), svm.SVC(C=3, tol=1e-8))
+    expected = original.fit(X, y).decision_function(X)
+    fast = accelerate(original)
+
+    assert [type(step) for step in fast] == [
+        StandardScaler,
+        skcours.decomposition.PCA,
+        skcours.svm.SVC,
+    ]
+    assert fast.named_steps.keys() == original.named_steps.keys()
+    assert not any(hasattr(step, "n_features_in_") for step in fast)
+    assert_allclose(fast.fit(X, y).decision_function(X), expected, atol=1e-4)
+    assert type(original[-1]) is sklearn.svm.SVC
+    assert_array_equal(original.decision_function(X), expected)
+
+
+def test_grids_are_swapped():
+    grid = [
+        {"model": [svm.SVC()], "model__C": np.array([0.1, 10])},
+        {"model": np.array([naive_bayes.GaussianNB(), DecisionTreeClassifier(random_state=0)])},
+    ]
+    search = GridSearchCV(Pipeline([("skip", "passthrough"), ("model", svm.SVC())]), grid, cv=3)
+    fast = accelerate(search)
+
+    kinds = [type(model) for part in fast.param_grid for model in part["model"]]
+    assert kinds == [skcours.svm.SVC, skcours.naive_bayes.GaussianNB, DecisionTreeClassifier]
+    assert type(grid[0]["model"][0]) is svm.SVC
+    assert type(grid[1]["model"][0]) is naive_bayes.GaussianNB
+    scores = [each.fit(X, y).cv_results_["mean_test_score"] for each in (fast, search)]
+    assert_allclose(*scores, atol=0.01)
+
+
+def test_distributions_are_kept():
+    search = RandomizedSearchCV(svm.SVC(), {"C": loguniform(0.1, 10)}, n_iter=2, random_state=0)
+    assert (
+        accelerate(search).fit(X, y).cv_results_["params"] == search.fit(X, y).cv_results_["params"]
+    )
+
+
+def test_parts_are_found_at_any_depth():
+    columns = ColumnTransformer(
+        [("pca", decomposition.PCA(1), [0, 1])], remainder=decomposition.PCA(1)
+    )
+    boost = AdaBoostClassifier(naive_bayes.GaussianNB(), n_estimators=2)
+    stack = StackingClassifier([("boost", boost)], linear_model.LogisticRegression(), cv=2)
+    fast = accelerate(make_pipeline(columns, stack))
+
+    parts = [type(part) for part in fast.get_params().values() if hasattr(part, "fit")]
+    theirs = {cls for cls in parts if not cls.__module__.startswith("skcours.")}
+    assert theirs == {ColumnTransformer, StackingClassifier}
+    assert fast.fit(X, y).score(X, y) > 0.8
+
+
+def test_subclasses_and_frozen_estimators_are_kept():
+    class SVC(svm.SVC):
+        pass
+
+    assert type(accelerate(SVC())) is SVC
+    fitted = decomposition.PCA(2).fit(X)
+    fast = accelerate(make_pipeline(FrozenEstimator(fitted), svm.SVC()))
+    assert fast[0].estimator is fitted
+
+
+def test_output_and_routing_settings_are_carried_over():
+    pca = accelerate(decomposition.PCA(2).set_output(transform="pandas"))
+    assert isinstance(pca.fit_transform(X), pd.DataFrame)
+
+    weights = 1.0 + 20 * (y == 1)
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(svm.SVC().set_fit_request(sample_weight="trust"))
+        routed = accelerate(pipeline).fit(X, y, trust=weights)
+    direct = skcours.svm.SVC().fit(X, y, sample_weight=weights)
+    assert_array_equal(routed.decision_function(X), direct.decision_function(X))
+
+
+def test_what_is_no_estimator_is_refused():
+    with pytest.raises(TypeError, match="instance"):
+        accelerate(svm.SVC)
+
+
+def test_families_are_attributes_of_the_package():
+    assert skcours.kernels.__name__ == "skcours.kernels"
+    assert not hasattr(skcours, "tree")
