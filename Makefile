@@ -20,7 +20,7 @@ SHARE_CORES = OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1
 PYTEST_OPTIONS = -q -n $(JOBS) --dist worksteal $(PYTEST_ARGS)
 # The tests that exercise compiled code: all but those of the tools and of the interface.
 SOLVER_TESTS = tests $(addprefix --ignore=tests/,datasets decision distributed inference metrics \
-	model_selection plot theory integration \
+	model_selection plot theory integration benchmarks \
 	$(addprefix contract/test_,docstrings.py estimator_checks.py imports.py parameters.py))
 BEST_VARIANT = $(shell $(BIN)/python -c "import skcours; print(skcours.build_info()['variant'])")
 CHECK_INSTALL = $(SHARE_CORES) scripts/check_install.sh
