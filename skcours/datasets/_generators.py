@@ -12,12 +12,13 @@ from skcours._core.parameters import (
     POSITIVE,
     Integer,
     OneOf,
+    Rules,
     check_arguments,
 )
 from skcours._core.public import public
 from skcours._core.typing import Array
 
-_RULES = {
+_RULES: Rules = {
     "n_samples": [Integer(1)],
     "n_features": [Integer(1)],
     "n_classes": [Integer(2)],

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skcours._core.parameters import BOOLEAN, OneOf, check_arguments
+from skcours._core.parameters import BOOLEAN, OneOf, Rules, check_arguments
 from skcours._core.public import public
 from skcours._core.typing import Array
 
@@ -33,7 +33,7 @@ def load_logic_gate(gate: str, *, signed: bool = False) -> tuple[Array, Array]:
     >>> load_logic_gate("xor")[1]
     array([0, 1, 1, 0])
     """
-    rules = {"gate": [OneOf(*_GATES)], "signed": [BOOLEAN]}
+    rules: Rules = {"gate": [OneOf(*_GATES)], "signed": [BOOLEAN]}
     check_arguments("load_logic_gate", rules, gate=gate, signed=signed)
     X = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
     y = _GATES[gate](*X.T).astype(int)

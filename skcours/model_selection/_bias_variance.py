@@ -16,6 +16,7 @@ from skcours._core.parameters import (
     NON_NEGATIVE,
     RANDOM_STATE,
     Integer,
+    Rules,
     check_arguments,
     has_methods,
 )
@@ -23,7 +24,7 @@ from skcours._core.public import public
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_matrix
 
-_RULES = {
+_RULES: Rules = {
     "estimator": [has_methods("fit", "predict")],
     "function": [CALLABLE],
     "noise_variance": [NON_NEGATIVE],

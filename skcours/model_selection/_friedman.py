@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import stats
 
-from skcours._core.parameters import BOOLEAN, Real, check_arguments
+from skcours._core.parameters import BOOLEAN, Real, Rules, check_arguments
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_matrix
@@ -89,7 +89,7 @@ def friedman_test(
     >>> round(ranking.p_value, 4), round(ranking.critical_difference, 3)
     (0.0005, 1.048)
     """
-    rules = {"greater_is_better": [BOOLEAN], "level": [Real(0, 1)]}
+    rules: Rules = {"greater_is_better": [BOOLEAN], "level": [Real(0, 1)]}
     check_arguments("friedman_test", rules, greater_is_better=greater_is_better, level=level)
     table = check_matrix(scores, "scores", ensure_min_samples=2)
     n_datasets, n_methods = table.shape

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from skcours._core.cv_rule import choose_candidate, mean_and_standard_error
-from skcours._core.parameters import CALLABLE, OneOf, check_arguments
+from skcours._core.parameters import CALLABLE, OneOf, Rules, check_arguments
 from skcours._core.public import public
 from skcours._core.search_results import split_scores
 
@@ -45,7 +45,7 @@ class OneStandardErrorRule:
     {'max_depth': 3}
     """
 
-    _rules = {
+    _rules: Rules = {
         "parameter": [str, CALLABLE],
         "simpler": [OneOf("smaller", "larger")],
         "metric": [str, None],

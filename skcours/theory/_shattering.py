@@ -124,7 +124,8 @@ def _separating_half_space(X: Array, labels: Array) -> Array | None:
 
 def _perfect_fits(classifier: Any, X: Data, labellings: Array) -> list:
     """For each labelling, the fitted classifier if it makes no error, else None."""
-    found, failures = [], []
+    found: list[Any] = []
+    failures = []
     for labels in labellings:
         try:
             # Failing to converge is the normal fate of a labelling out of reach.
