@@ -62,7 +62,7 @@ class Distances:
         self, Y: Matrix, metric: Any = "euclidean", parameters: Mapping[str, Any] | None = None
     ) -> None:
         self.metric, self.parameters = metric, dict(parameters or {})
-        self.Y = Y
+        self.Y, self._name = Y, metric
         self.n_rows = Y.shape[0]
         self.order = _ORDERS.get(metric) if isinstance(metric, str) else None
         if self.order is not None:
@@ -71,16 +71,14 @@ class Distances:
             self.rows = self.embed(Y, side=0)
         elif metric in VALID_METRICS["ball_tree"]:
             self.metric = DistanceMetric.get_metric(metric, **self.parameters)
-        if metric == "haversine" and Y.shape[1] != 2:
-            raise ValueError("Haversine distance only valid in 2 dimensions.")
         self._check_layout(Y)
 
     def _check_layout(self, X: Matrix) -> None:
         takes_sparse = self.order or callable(self.metric) or self.metric == "precomputed"
         if sparse.issparse(X) and (not takes_sparse or self.metric == "mahalanobis"):
             raise ValueError(
-                "This metric is not valid for sparse input. Use a Minkowski distance, 'cosine' or "
-                "a callable."
+                f"Metric {self._name!r} not valid for sparse input. Use a Minkowski distance, "
+                "'cosine' or a callable."
             )
 
     @cached_property

@@ -1,5 +1,6 @@
 """The exact k nearest rows, by whichever search is fastest. All of them give the same bits."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -74,10 +75,14 @@ class NeighborSearch:
             return found
 
         self._n_asked += n_queries
-        search = self._search_tree if self._tree_pays() else self._search_all
-        row_size = k if sparse.issparse(self.space.rows) and sparse.issparse(X) else k + X.shape[1]
-        for rows in row_slices(n_queries, min(_BATCH_ROWS, _BATCH_ENTRIES // row_size)):
-            queries = self.space.embed(X if rows == slice(0, n_queries) else X[rows])
+        uses_tree = self._tree_pays()
+        search = self._search_tree if uses_tree else self._search_all
+        stays_sparse = sparse.issparse(self.space.rows) and sparse.issparse(X)
+        step = min(_BATCH_ROWS, _BATCH_ENTRIES // (k if stays_sparse else k + X.shape[1]))
+        if X is self.space.rows and not uses_tree:
+            step = n_queries  # in one piece, each distance serves both its ends
+        for rows in row_slices(n_queries, step):
+            queries = self.space.embed(X if step >= n_queries else X[rows])
             out = Neighbors(found.distances[rows], found.indices[rows])
             if self._magnification == 1:
                 search(queries, out)
@@ -152,9 +157,10 @@ class NeighborSearch:
             return
         if self._untried and n_queries > 8 * _TRIAL_ROWS:
             self._untried = False
-            for rows in (slice(_TRIAL_ROWS), slice(_TRIAL_ROWS, None)):
-                self._search_all(queries[rows], Neighbors(out.distances[rows], out.indices[rows]))
-            return
+            self._search_all(queries[:_TRIAL_ROWS], Neighbors(*(a[:_TRIAL_ROWS] for a in out)))
+            if queries is not space.rows:
+                self._search_all(queries[_TRIAL_ROWS:], Neighbors(*(a[_TRIAL_ROWS:] for a in out)))
+                return
         lists = Shortlists(self._pairing(queries, space.order), Points(queries), space.points, k)
         if lists.search(*out) > n_queries * (2 * k + _MAX_EXACT_SHARE * space.n_rows):
             self._single = False
@@ -164,16 +170,21 @@ class NeighborSearch:
         return Rows(self.space.rows, self.space.centre, np.float32, self.space.order == 1)
 
     def _pairing(self, queries: Matrix, order: float) -> Pairing:
-        kernel, centre = FUSED[order], self.space.centre
+        kernel = FUSED[order]
+
+        def against(right: Rows) -> Pairing:
+            if queries is self.space.rows:
+                return Pairing(kernel, right, right)
+            return Pairing(
+                kernel, kernel.rows(queries, self.space.centre, right.values.dtype), right
+            )
+
         if self._single:
-            try:
-                left, right = kernel.rows(queries, centre, np.float32), self._single_rows
-            except ValueError:  # too large for float32
-                pass
-            else:
-                if left.longest <= _MAX_SINGLE_TERMS:
-                    return Pairing(kernel, left, right)
-        return Pairing(kernel, kernel.rows(queries, centre), self.space.engine_rows)
+            with suppress(ValueError):  # too large for float32
+                pairing = against(self._single_rows)
+                if pairing.left.longest <= _MAX_SINGLE_TERMS:
+                    return pairing
+        return against(self.space.engine_rows)
 
 
 def _stored_neighbors(graph: Matrix, k: int) -> Neighbors:

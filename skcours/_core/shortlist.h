@@ -19,6 +19,7 @@ static inline int sk_lowest_bit(uint64_t bits) {
 #include "skcours/_core/each_real.h"
 
 #define sk_bits_below(line, ...) BY_TYPE(sk_bits_below, line)(line, __VA_ARGS__)
+#define sk_bits_below_each(line, ...) BY_TYPE(sk_bits_below_each, line)(line, __VA_ARGS__)
 #endif
 #else
 
@@ -30,6 +31,14 @@ PRIMITIVE uint64_t NAME(sk_bits_below)(const real *line, real limit) {
     uint64_t bits = 0;
     UNROLL for (int u = 0; u < PANEL_VECTORS; u++)
         bits |= (uint64_t)v_bits(v_load(line + u * LANES) < limit) << (u * LANES);
+    return bits;
+}
+
+/* Bit j says whether line[j] < limits[j]. */
+PRIMITIVE uint64_t NAME(sk_bits_below_each)(const real *line, const real *limits) {
+    uint64_t bits = 0;
+    UNROLL for (int j = 0; j < PANEL; j += LANES)
+        bits |= (uint64_t)v_bits(v_load(line + j) < v_load(limits + j)) << j;
     return bits;
 }
 

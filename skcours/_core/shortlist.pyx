@@ -11,6 +11,7 @@ from libc.math cimport INFINITY, fabs, isnan, pow, sqrt
 from libc.stdint cimport uint64_t
 
 from skcours._core.buffer cimport Arena
+from skcours._core.mirrored cimport sweep_mirrored
 from skcours._core.pairwise cimport Pairing, Selection, select
 from skcours._core.tiles cimport Tile, pick
 
@@ -20,6 +21,7 @@ from scipy import sparse
 
 cdef extern from "skcours/_core/shortlist.h" nogil:
     uint64_t bits_below "sk_bits_below"(const void* line, double limit)
+    uint64_t bits_below_each "sk_bits_below_each"(const void* line, const void* limits)
     int lowest_bit "sk_lowest_bit"(uint64_t bits)
 
 
@@ -208,7 +210,8 @@ cdef class Shortlists:
     pairing : Pairing
         Of "sqeuclidean" or "manhattan", with the queries on the left.
     left, right : Points
-        The same rows, uncentred and unrounded.
+        The same rows, uncentred and unrounded. If the pairing has one `Rows` on both sides, each
+        distance is computed once and serves both its ends.
     k : int
     """
 
@@ -222,6 +225,7 @@ cdef class Shortlists:
     cdef Candidate* items
     cdef Py_ssize_t* counts
     cdef double* limits  # rounded distances from here up cannot be among the nearest
+    cdef Py_ssize_t* last_rows  # nor can later rows than these
     cdef Py_ssize_t[::1] n_settled
     cdef double[:, ::1] distances
     cdef Py_ssize_t[:, ::1] indices
@@ -245,6 +249,7 @@ cdef class Shortlists:
         self.items = <Candidate*>self.arena.zeros(left.n_rows * self.room, sizeof(Candidate))
         self.counts = <Py_ssize_t*>self.arena.zeros(left.n_rows, sizeof(Py_ssize_t))
         self.limits = <double*>self.arena.zeros(left.n_rows, sizeof(double))
+        self.last_rows = <Py_ssize_t*>self.arena.zeros(left.n_rows, sizeof(Py_ssize_t))
         self.n_settled = np.zeros(left.n_rows, np.intp)
 
     def search(self, double[:, ::1] distances, Py_ssize_t[:, ::1] indices):
@@ -261,18 +266,30 @@ cdef class Shortlists:
         cdef double final_cost = 4.0 * n_queries * self.k * (10 + self.pairing.left.longest)
         with nogil:
             for i in range(n_queries):
-                self.limits[i] = INFINITY
+                self.limits[i], self.last_rows[i] = INFINITY, self.right.n_rows
             if primer.count >= 2 * self.room:
                 self.columns = primer.index
                 self.pairing.sweep(queries, primer, screen_tile, <void*>self)
             for i in range(n_queries):
                 self.counts[i] = 0
             self.columns = NULL
-            self.pairing.sweep(queries, everything, screen_tile, <void*>self)
+            if self.pairing.left is self.pairing.right:
+                sweep_mirrored(self.pairing, screen_tile, screen_mirror, <void*>self)
+            else:
+                self.pairing.sweep(queries, everything, screen_tile, <void*>self)
             self.pairing.team.run(
                 finish_task, <void*>self, 1 + (n_queries - 1) // FINISH_QUERIES, final_cost
             )
         return int(np.sum(self.n_settled))
+
+    cdef inline bint offer(self, Py_ssize_t query, double key, Py_ssize_t row) noexcept nogil:
+        """Add a row to a shortlist, and say whether the limit has moved."""
+        self.items[query * self.room + self.counts[query]] = Candidate(key, row)
+        self.counts[query] += row <= self.last_rows[query]
+        if self.counts[query] < self.room:
+            return False
+        self.make_room(query)
+        return True
 
     cdef void prune(self, Py_ssize_t query) noexcept nogil:
         """Lower the limit to what the k-th rounded distance allows, and drop the rows above it."""
@@ -309,7 +326,7 @@ cdef class Shortlists:
             return
         self.settle(query)
         if items[self.k - 1].key == 0:  # a later row could only tie, and lose
-            self.limits[query] = 0
+            self.last_rows[query] = items[self.k - 1].index
         if self.squared:
             for j in range(self.k):
                 items[j].key *= items[j].key
@@ -323,17 +340,14 @@ cdef inline void screen(
     cdef Py_ssize_t j, query
     cdef const floating* line
     for query in range(first_row, first_row + n_rows):
+        if first_column > lists.last_rows[query]:
+            continue
         line = lines + (query - first_row) * tile.stride
         bits = bits_below(<floating*>line, lists.limits[query]) & real_columns
         while bits:
             j = lowest_bit(bits)
             bits &= bits - 1
-            lists.items[query * lists.room + lists.counts[query]] = Candidate(
-                line[j], pick(lists.columns, first_column + j)
-            )
-            lists.counts[query] += 1
-            if lists.counts[query] == lists.room:
-                lists.make_room(query)
+            if lists.offer(query, line[j], pick(lists.columns, first_column + j)):
                 bits &= bits_below(<floating*>line, lists.limits[query])
 
 
@@ -344,6 +358,38 @@ cdef void screen_tile(
         screen(<Shortlists>context, <float*>tile.values, tile, first_row, n_rows, first_column)
     else:
         screen(<Shortlists>context, <double*>tile.values, tile, first_row, n_rows, first_column)
+
+
+cdef inline void screen_columns(
+    Shortlists lists, floating* lines, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows,
+    Py_ssize_t first_column,
+) noexcept nogil:
+    """As `screen`, with the tile's columns as the queries."""
+    cdef floating limits[64]  # no panel is wider
+    cdef Py_ssize_t i, j
+    cdef uint64_t bits
+    for j in range(tile.stride):
+        limits[j] = <floating>lists.limits[first_column + j] if j < tile.n_columns else -1
+    for i in range(n_rows):
+        bits = bits_below_each(lines + i * tile.stride, &limits[0])
+        while bits:
+            j = lowest_bit(bits)
+            bits &= bits - 1
+            if lists.offer(first_column + j, lines[i * tile.stride + j], first_row + i):
+                limits[j] = <floating>lists.limits[first_column + j]
+
+
+cdef void screen_mirror(
+    void* context, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows, Py_ssize_t first_column
+) noexcept nogil:
+    if tile.single:
+        screen_columns(
+            <Shortlists>context, <float*>tile.values, tile, first_row, n_rows, first_column
+        )
+    else:
+        screen_columns(
+            <Shortlists>context, <double*>tile.values, tile, first_row, n_rows, first_column
+        )
 
 
 cdef inline void finish(Shortlists lists, Py_ssize_t first) noexcept nogil:

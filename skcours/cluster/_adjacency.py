@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy import sparse
@@ -141,7 +142,7 @@ class FusedAdjacency(StreamedAdjacency):
     """The full graph of a similarity that falls with a distance, by the pairwise engine."""
 
     def product(self, vectors: Array, rows: Array | None = None) -> Array:
-        return self._product(self.similarity.operator, vectors, rows)
+        return self._product(self._double, vectors, rows)
 
     def rough_product(self, vectors: Array) -> Array:
         return self._product(self._single, vectors, None)
@@ -149,15 +150,18 @@ class FusedAdjacency(StreamedAdjacency):
     @property
     def has_rough_product(self) -> bool:
         low, high = _SINGLE_RANGE
-        sizes = [self.degrees[self.degrees > 0], [self.similarity.kernel.gamma]]
-        sizes += self.similarity.inverse_scales or []
-        values = np.concatenate(sizes)
-        norms = self.similarity.operator.left.norms  # type: ignore[attr-defined]
+        scales = self.similarity.inverse_scales or ()
+        values = np.hstack([self.degrees[self.degrees > 0], self.similarity.kernel.gamma, *scales])
+        norms = self._double.left.norms
         return bool(low < values.min() and max(values.max(), norms.max()) < high)
+
+    @property
+    def _double(self) -> FusedKernel:
+        return cast(FusedKernel, self.similarity.operator)
 
     @cached_property
     def _single(self) -> FusedKernel:
         return FusedKernel(self.similarity.kernel, self.similarity.Y, dtype=np.float32)
 
-    def _product(self, operator: Matrix, vectors: Array, rows: Array | None) -> Array:
+    def _product(self, operator: FusedKernel, vectors: Array, rows: Array | None) -> Array:
         return streamed_product(operator.pairing(), vectors, rows, self.similarity.inverse_scales)

@@ -1,7 +1,9 @@
 """Products with the weights of a graph: computed on the fly, or sparse."""
 
 from cython cimport floating
+from libc.stdint cimport int64_t
 
+from skcours._core.mirrored cimport sweep_mirrored
 from skcours._core.pairwise cimport Pairing, Selection, select
 from skcours._core.pulse cimport Pulse
 from skcours._core.team cimport Team
@@ -12,9 +14,16 @@ from skcours._core.tiles cimport (
 
 import numpy as np
 
+
+cdef extern from "skcours/cluster/sparse_line.h" nogil:
+    enum: GROUP
+    void reflect_line "sk_reflect_line"(
+        double* out, double factor, const double* values, const int64_t* columns,
+        Py_ssize_t n_values, const double* lines, Py_ssize_t stride)
+
+
 cdef enum:
     WIDEST_PANEL = 64
-    GROUP = 8  # vectors of a sparse product whose sums stay in registers
     TASK_ROWS = 256
 
 
@@ -23,12 +32,13 @@ cdef struct Streamed:
     bint square
     const double* left_inverse_scales  # NULL without local scaling
     const void* right_inverse_scales
-    # Few vectors are held one after another, `stride` apart; many, as lines of `stride` values.
-    bint few
-    const void* vectors
-    Py_ssize_t stride
     Py_ssize_t n_vectors
+    const void* runs   # the vectors one after another, `run_length` apart
+    Py_ssize_t run_length
+    const void* lines  # and side by side, in lines of `line_length`, unless they are few
+    Py_ssize_t line_length
     double* out
+    double* mirrored   # what the tiles add to their columns, laid out as `runs`
 
 
 cdef inline void weigh_lines(
@@ -59,14 +69,12 @@ cdef inline void add_lines(
     Py_ssize_t first_column,
 ) noexcept nogil:
     weigh_lines(job, lines, tile, first_row, n_rows, first_column)
-    cdef floating* vectors = <floating*>job.vectors
     cdef Py_ssize_t i, k, count = job.n_vectors, start = 0
     cdef double* out = job.out + first_row * count
-    if job.few:
+    cdef floating* runs = <floating*>job.runs + first_column
+    if job.lines == NULL:
         for k in range(count):
-            tile_sums(
-                lines, n_rows, tile.width, vectors + k * job.stride + first_column, out + k, count
-            )
+            tile_sums(lines, n_rows, tile.width, runs + k * job.run_length, out + k, count)
         return
     cdef floating* block[BLOCK_ROWS]
     cdef floating sums[BLOCK_ROWS * WIDEST_PANEL]
@@ -74,8 +82,9 @@ cdef inline void add_lines(
         for i in range(BLOCK_ROWS):
             block[i] = lines + min(start + i, n_rows - 1) * tile.stride
         dense_block(
-            PRODUCT, &sums[0], &block[0], tile.n_columns, vectors + first_column * job.stride,
-            job.stride, job.stride, NULL, NULL,
+            PRODUCT, &sums[0], &block[0], tile.n_columns,
+            <floating*>job.lines + first_column * job.line_length, job.line_length,
+            job.line_length, NULL, NULL,
         )
         for i in range(min(<Py_ssize_t>BLOCK_ROWS, n_rows - start)):
             for k in range(count):
@@ -90,6 +99,39 @@ cdef void add_tile(
         add_lines(<Streamed*>context, <float*>tile.values, tile, first_row, n_rows, first_column)
     else:
         add_lines(<Streamed*>context, <double*>tile.values, tile, first_row, n_rows, first_column)
+
+
+cdef inline void add_columns(
+    Streamed* job, floating* lines, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows,
+    Py_ssize_t first_column,
+) noexcept nogil:
+    """The transposed product: the vectors are the rows of a block, and the tile is its panel."""
+    cdef floating* block[BLOCK_ROWS]
+    cdef floating sums[BLOCK_ROWS * WIDEST_PANEL]
+    cdef double* out
+    cdef Py_ssize_t j, k, start = 0
+    while start < job.n_vectors:
+        for k in range(BLOCK_ROWS):
+            block[k] = <floating*>job.runs + min(start + k, job.n_vectors - 1) * job.run_length
+            block[k] += first_row
+        dense_block(
+            PRODUCT, &sums[0], &block[0], n_rows, lines, tile.stride, tile.width, NULL, NULL
+        )
+        for k in range(min(<Py_ssize_t>BLOCK_ROWS, job.n_vectors - start)):
+            out = job.mirrored + (start + k) * job.run_length + first_column
+            for j in range(tile.n_columns):
+                out[j] += sums[k * tile.stride + j]
+        start += BLOCK_ROWS
+
+
+cdef void add_mirror(
+    void* context, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows, Py_ssize_t first_column
+) noexcept nogil:
+    cdef Streamed* job = <Streamed*>context
+    if tile.single:
+        add_columns(job, <float*>tile.values, tile, first_row, n_rows, first_column)
+    else:
+        add_columns(job, <double*>tile.values, tile, first_row, n_rows, first_column)
 
 
 cdef const void* address(array) except? NULL:
@@ -120,26 +162,33 @@ def streamed_product(Pairing pairing not None, vectors, rows, inverse_scales):
         return np.hstack([streamed_product(pairing, part, rows, inverse_scales) for part in parts])
 
     dtype = np.float32 if single else np.float64
+    runs = padded(vectors.T, strip, dtype)
+    out, mirrored = np.zeros((left.count, len(runs))), np.zeros(runs.shape)
     cdef Streamed job = Streamed(
-        left.index, pairing.left is pairing.right, NULL, NULL, vectors.shape[1] < lanes(single),
-        NULL, 0, vectors.shape[1], NULL,
+        left.index, pairing.left is pairing.right, NULL, NULL, len(runs), address(runs),
+        runs.shape[1], NULL, 0, <double*>address(out), <double*>address(mirrored),
     )
-    packed = padded(vectors.T if job.few else vectors, strip, dtype)
-    out = np.zeros((left.count, job.n_vectors))
-    job.vectors, job.stride, job.out = address(packed), packed.shape[1], <double*>address(out)
+    if job.n_vectors >= lanes(single):
+        lines = padded(vectors, strip, dtype)
+        job.lines, job.line_length = address(lines), lines.shape[1]
     if inverse_scales is not None:
         left_scales = np.ascontiguousarray(inverse_scales[0], dtype=np.float64)
         right_scales = padded(inverse_scales[1].reshape(1, -1), strip, dtype)
         job.left_inverse_scales = <const double*>address(left_scales)
         job.right_inverse_scales = address(right_scales)
-    with nogil:
-        pairing.sweep(left, right, add_tile, &job)
+    if rows is None and job.square:
+        with nogil:
+            sweep_mirrored(pairing, add_tile, add_mirror, &job)
+        out += mirrored[:, : right.count].T
+    else:
+        with nogil:
+            pairing.sweep(left, right, add_tile, &job)
     return out
 
 
 cdef struct Recurrence:
     const double* values
-    const Py_ssize_t* columns
+    const int64_t* columns
     const Py_ssize_t* starts
     Py_ssize_t n_rows
     Py_ssize_t width
@@ -151,21 +200,15 @@ cdef struct Recurrence:
 cdef void advance_rows(void* context, Py_ssize_t task, int thread) noexcept nogil:
     """previous ← factor A current − previous."""
     cdef Recurrence* step = <Recurrence*>context
-    cdef double sums[GROUP]
-    cdef const double* line
-    cdef double* out
-    cdef Py_ssize_t i, entry, group, k
+    cdef Py_ssize_t i, group, first
     for i in range(task * TASK_ROWS, min((task + 1) * TASK_ROWS, step.n_rows)):
+        first = step.starts[i]
         for group in range(step.width // GROUP):
-            for k in range(GROUP):
-                sums[k] = 0
-            for entry in range(step.starts[i], step.starts[i + 1]):
-                line = step.current + step.columns[entry] * step.width + group * GROUP
-                for k in range(GROUP):
-                    sums[k] += step.values[entry] * line[k]
-            out = step.previous + i * step.width + group * GROUP
-            for k in range(GROUP):
-                out[k] = step.factor * sums[k] - out[k]
+            reflect_line(
+                step.previous + i * step.width + group * GROUP, step.factor, step.values + first,
+                step.columns + first, step.starts[i + 1] - first, step.current + group * GROUP,
+                step.width,
+            )
 
 
 cdef class ChebyshevFilter:
@@ -178,7 +221,7 @@ cdef class ChebyshevFilter:
 
     def __cinit__(self, A, Py_ssize_t degree):
         self.values = np.ascontiguousarray(A.data, dtype=np.float64)
-        self.columns = np.ascontiguousarray(A.indices, dtype=np.intp)
+        self.columns = np.ascontiguousarray(A.indices, dtype=np.int64)
         self.starts = np.ascontiguousarray(A.indptr, dtype=np.intp)
         self.degree, self.team, self.pulse = degree, Team(), Pulse()
 
@@ -188,7 +231,7 @@ cdef class ChebyshevFilter:
         even = padded(vectors, GROUP, np.float64)
         odd = np.zeros_like(even)
         cdef Recurrence step = Recurrence(
-            <const double*>address(self.values), <const Py_ssize_t*>address(self.columns),
+            <const double*>address(self.values), <const int64_t*>address(self.columns),
             <const Py_ssize_t*>address(self.starts), len(even), even.shape[1], 1,
             <double*>address(even), <double*>address(odd),
         )

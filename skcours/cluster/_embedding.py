@@ -62,7 +62,7 @@ def embed(
 
 
 def merged(components: Array, count: int) -> Array:
-    """At most `count` groups of whole components: from the largest down, each joins the smallest."""
+    """At most `count` groups of whole components. From the largest, each joins the smallest."""
     sizes = np.bincount(components)
     if len(sizes) <= count:
         return components

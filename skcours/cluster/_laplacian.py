@@ -8,7 +8,7 @@ crowd near 0 and it can be factored. Every route ends on the residuals ‖Lv −
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -36,12 +36,14 @@ _MAX_FACTOR_BYTES = 1e9
 _MIXING = 1e3
 _SHIFT = 1e-8
 # These few plain products bound the wanted eigenvalues from above.
-_PROBE_PRODUCTS = 3
+_PROBE_PRODUCTS = 4
 # The polynomial lifts the eigenvalue 0 by about e to this power over those beyond the bound, and
 # is renewed with a lower bound after this many products (`usps`, 10 neighbours).
-_FILTER_GAIN, _MAX_DEGREE, _FILTER_PRODUCTS = 7.0, 60, 12
+_FILTER_GAIN, _MAX_DEGREE, _FILTER_PRODUCTS = 12.0, 80, 12
 # A graph with so many eigenvalues under this has small cuts, and so a sparse factor.
 _CROWDED = 5e-3
+# Neighbour graphs in the plane have a mean bandwidth near 2.5 √n, and are always best factored.
+_PLANAR_WIDTH = 4
 
 
 class Laplacian:
@@ -122,15 +124,15 @@ class _Search:
         self.laplacian, self.known, self.count = laplacian, known, count
         self.tol, self.report, self.n_iter = tol, report, 0
 
-    def _lanczos(self, product: Product, **options: object) -> Eigenpairs:
+    def _lanczos(self, product: Product, **options: Any) -> Eigenpairs:
         defaults = {"count": self.count, "exclude": self.known, "max_iter": _MAX_PRODUCTS}
         run = partial(largest_eigenpairs, product, self.laplacian.size, report=self.report)
         with serial_blas():
-            found = run(**defaults | options)  # type: ignore[arg-type]
+            found = run(**defaults | options)
         self.n_iter += found.n_iter
         return found
 
-    def _reflected(self, **options: object) -> Eigenpairs:
+    def _reflected(self, **options: Any) -> Eigenpairs:
         """Lanczos on 2 − L, whose largest eigenvalues are the wanted ones."""
 
         def product(vectors: Array, rough: bool = False) -> Array:
@@ -181,55 +183,59 @@ class _Search:
         beyond = self._reflected(count=1, exclude=exclude, tol=0.002, max_iter=_DENSE_PATIENCE)
         return bool(beyond.values[0] + beyond.residuals[0] < least)
 
-    def _inverted(self, solve: Product, start: Array) -> Spectrum:
+    def _inverted(self, solve: Product, start: Array | None) -> Spectrum:
         found = self._lanczos(solve, count=self.count + 1, tol=self.tol / 4, start=start)
         # The solves are exact only beside the inverse's huge norm. One more purifies the rest.
         vectors = solve(found.vectors)
         vectors -= self.known @ (self.known.T @ vectors)
         return self._certified(np.linalg.qr(vectors)[0])
 
+    def _factored(self, start: Array | None) -> Spectrum:
+        self.report("factoring the Laplacian")
+        factor = splu(
+            self.laplacian.matrix(_SHIFT).tocsc(),
+            permc_spec="MMD_AT_PLUS_A",
+            diag_pivot_thresh=0,
+            options={"SymmetricMode": True},
+        )
+        return self._inverted(factor.solve, start)
+
     def sparse(self) -> Spectrum:
-        matrix = self.laplacian.matrix()
-        found = self._certified(self._reflected(max_iter=_PROBE_PRODUCTS).vectors)
-        bound, patience = found.values[-1], _FILTER_PRODUCTS
+        matrix, size = self.laplacian.matrix(), self.laplacian.size
+        envelope = _envelope(matrix)
+        can_factor = 8.0 * envelope < total_memory() / 2
+        if envelope < _PLANAR_WIDTH * size**1.5:
+            return self._factored(None)
+        probe = self._reflected(max_iter=_PROBE_PRODUCTS)
+        found = Spectrum(2 - probe.values, probe.vectors, probe.residuals.max(), self.n_iter)
+        patience, tol = _FILTER_PRODUCTS, self.tol
         while self.n_iter < _MAX_PRODUCTS:
-            pairs = self._lanczos(
-                _filter_below(matrix, bound),
-                tol=self.tol / 4,
-                start=found.vectors,
-                max_iter=patience,
-            )
+            polynomial = _filter_below(matrix, found.values[-1])
+            pairs = self._lanczos(polynomial, tol=tol, start=found.vectors, max_iter=patience)
             found = self._certified(pairs.vectors)
-            bound, patience = found.values[-1], 2 * patience
             settled = pairs.converged and found.residual <= self.tol
-            if settled and self._stands_apart(found.vectors, 2 - found.values):
+            if settled and (not can_factor or self._stands_apart(found.vectors, 2 - found.values)):
                 break
-            if bound < _CROWDED and _factor_fits(matrix):
-                self.report("factoring the Laplacian")
-                factor = splu(
-                    self.laplacian.matrix(_SHIFT).tocsc(),
-                    permc_spec="MMD_AT_PLUS_A",
-                    diag_pivot_thresh=0,
-                    options={"SymmetricMode": True},
-                )
-                return self._inverted(factor.solve, found.vectors)
-            if pairs.converged:
+            if found.values[-1] < _CROWDED and can_factor:
+                return self._factored(found.vectors)
+            if settled or (pairs.converged and tol < self.tol):
                 break
-        return found._replace(n_iter=self.n_iter)
+            patience, tol = 2 * patience, self.tol / 10
+        return found._replace(n_iter=self.n_iter + 1)
 
 
 def _filter_below(matrix: Matrix, bound: float) -> Product:
-    """A polynomial of L that falls from 0 to just past `bound`, and is within ±1 from there to 2."""
+    """A polynomial of L that falls from 0 to just past `bound`, and then stays within ±1."""
     edge = min(max(1.1 * bound, (_FILTER_GAIN / _MAX_DEGREE) ** 2 / 2), 1.0)
     degree = round(_FILTER_GAIN / np.arccosh((2 + edge) / (2 - edge))) if bound < edge else 1
     mapped = (sparse.eye_array(matrix.shape[0]) * (2 + edge) - 2 * matrix) / (2 - edge)
     return ChebyshevFilter(mapped.tocsr(), degree)
 
 
-def _factor_fits(matrix: Matrix) -> bool:
-    """Judge the size of a sparse factor by the envelope of a banded ordering, which exceeds it."""
+def _envelope(matrix: Matrix) -> float:
+    """The entries that a factor could fill under a banded ordering; a good ordering fills fewer."""
     rank = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True))
     edges = matrix.tocoo()
     first = np.arange(len(rank))
     np.minimum.at(first, rank[edges.row], rank[edges.col])
-    return 8.0 * (np.arange(len(rank)) - first).sum() < total_memory() / 2
+    return float((np.arange(len(rank)) - first).sum())

@@ -254,7 +254,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     def _fit_graph(self, X: Matrix) -> Adjacency:
         local = self.gamma == "local"
         # What describes the graph is kept apart from the parameters, which may change later.
-        self._description = {
+        self._description: dict[str, Any] = {
             name: getattr(self, name, None) for name in Affinity.__dataclass_fields__
         } | {
             "rows": symmetric(X) if self.affinity == "precomputed" else X,
@@ -264,7 +264,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         graph, matrix = Affinity(**self._description).between_vertices()
         self._description["rows"] = np.empty((X.shape[0], 0)) if self._is_precomputed else X.copy()
         self._is_streamed = matrix is None
-        vars(self).pop("affinity_matrix_", None)
+        self.__dict__.pop("affinity_matrix_", None)
         if matrix is not None:
             self.affinity_matrix_ = matrix
         self.degrees_ = graph.degrees

@@ -5,13 +5,21 @@ from collections.abc import Callable
 from scipy import sparse
 
 from skcours._core.kernel import KERNEL_RULES, Kernel, resolve_gamma
-from skcours._core.parameters import BOOLEAN, NON_NEGATIVE, Integer, OneOf, Real, check_arguments
+from skcours._core.parameters import (
+    BOOLEAN,
+    NON_NEGATIVE,
+    Integer,
+    OneOf,
+    Real,
+    Rules,
+    check_arguments,
+)
 from skcours._core.public import public
 from skcours._core.similarity import Similarity, check_local, scales_of, symmetric
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_matrix
 
-_RULES = {
+_RULES: Rules = {
     "kernel": KERNEL_RULES,
     "gamma": [OneOf("local", "scale", "auto"), NON_NEGATIVE, None],
     "degree": [NON_NEGATIVE],

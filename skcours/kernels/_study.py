@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_non_negative
 from skcours._core.kernel import GAMMA_RULES, resolve_gamma
 from skcours._core.kernel_operator import check_square
 from skcours._core.memory import check_memory
-from skcours._core.parameters import NON_NEGATIVE, Integer, check_arguments
+from skcours._core.parameters import NON_NEGATIVE, Integer, Rules, check_arguments
 from skcours._core.public import public
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_matrix, check_no_overflow
@@ -227,7 +227,7 @@ def polynomial_feature_map(
     >>> x.round(3), round(float(x @ y), 9)
     (array([1.   , 1.414, 2.828, 1.   , 2.828, 4.   ]), 144.0)
     """
-    rules = {"degree": [Integer(1)], "gamma": [*GAMMA_RULES, None], "coef0": [NON_NEGATIVE]}
+    rules: Rules = {"degree": [Integer(1)], "gamma": [*GAMMA_RULES, None], "coef0": [NON_NEGATIVE]}
     check_arguments("polynomial_feature_map", rules, degree=degree, gamma=gamma, coef0=coef0)
     X = check_matrix(X, accept_sparse="csr")
     n_rows, n_features = X.shape

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.neighbors import VALID_METRICS
+from sklearn.neighbors import VALID_METRICS, BallTree, KDTree
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
@@ -38,6 +38,17 @@ class DistanceEstimator(BaseEstimator):
 
     def _check_rows(self, X: Data, y: Data = "no_validation", **options: Any) -> Any:
         """Validated rows, or distances if they are precomputed; with y if it is given."""
+        if isinstance(X, KDTree | BallTree):
+            X = np.asarray(X.data)
+        if (
+            self.metric == "precomputed"
+            and sparse.issparse(X)
+            and X.format in {"dok", "bsr", "dia"}
+        ):
+            raise TypeError(
+                f"A graph of distances in {X.format.upper()} format is not supported due to its "
+                "handling of explicit zeros, which are neighbours. Use CSR."
+            )
         finite = "allow-nan" if self.metric == "nan_euclidean" else True
         checked = check_input(
             self, X, y, accept_sparse="csr", order="C", ensure_all_finite=finite, **options
@@ -119,7 +130,7 @@ class KNeighborsBase(DistanceEstimator):
         self._search = NeighborSearch(self._distances_to(X), self.algorithm)
 
     def _check_algorithm(self, X: Matrix) -> None:
-        """Refuse or warn as scikit-learn does, so that code written here also runs there."""
+        """Refuse or warn where scikit-learn does."""
         metric, algorithm = self.metric, self.algorithm
         tree = algorithm.endswith("tree")
         if algorithm == "kd_tree" and callable(metric):
@@ -131,11 +142,9 @@ class KNeighborsBase(DistanceEstimator):
                 raise ValueError(
                     f'algorithm="{algorithm}" does not support 0 < p < 1 for the Minkowski metric.'
                 )
-            if algorithm == "auto":
-                message = "For 0 < p < 1, Minkowski metrics are not distance metrics."
-                warnings.warn(message, stacklevel=4)
+            warnings.warn("For 0 < p < 1, Minkowski metrics are not distances.", stacklevel=4)
         if tree and sparse.issparse(X):
-            warnings.warn("We cannot use tree with sparse input: using brute force.", stacklevel=4)
+            warnings.warn("Search cannot use tree with sparse input, and scans.", stacklevel=4)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_search"}

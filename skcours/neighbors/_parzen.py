@@ -134,7 +134,7 @@ class ParzenClassifier(ClassifierMixin, DistanceEstimator):
         windows = self._windows()
 
         for name in ("gammas_", "cv_scores_", "offset_", "scale_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.gamma is None:
             with Progress(type(self).__name__, self.verbose) as progress:
                 search = choose_gamma(windows, X, self._masses, self.rule, progress.update)

@@ -38,6 +38,7 @@ class Windows:
 
     def squared_blocks(self, X: Matrix) -> Iterator[tuple[slice, Array]]:
         """The squared distances from a few rows of X at a time to the sorted rows."""
+        blocks: Iterator[tuple[slice, Array]]
         if self.space.metric == "precomputed":
             slices = row_slices(len(X), _PRECOMPUTED_ENTRIES // len(self.order))
             blocks = ((rows, X[rows].take(self.order, axis=1) ** 2) for rows in slices)

@@ -27,6 +27,7 @@ FIVE_VERTICES = np.array(
 def _as_if_large(monkeypatch):
     """Send small graphs down the routes of large ones."""
     monkeypatch.setattr(_laplacian, "DIRECT_SIZE", 0)
+    monkeypatch.setattr(_laplacian, "_PLANAR_WIDTH", 0)
     monkeypatch.setattr(_affinity, "_STORED_FUSED", 0)
     monkeypatch.setattr(_affinity, "_STORED_OTHER", 0)
 
@@ -96,6 +97,21 @@ def test_iterated_eigenpairs(graph, laplacian):
     model = spectral(3, laplacian=laplacian, **graph).fit(blobs(200, 1.5)[0])
     assert model.n_iter_ > 1
     assert_eigenpairs(model)
+
+
+@pytest.mark.parametrize(("n_clusters", "gamma"), [(3, 0.3), (14, "local"), (40, 0.1)])
+def test_a_streamed_graph_of_several_blocks(monkeypatch, n_clusters, gamma):
+    monkeypatch.setattr(_affinity, "_STORED_FUSED", 0)
+    monkeypatch.setattr(_laplacian, "_MAX_FACTOR_BYTES", 0)
+    assert_eigenpairs(spectral(n_clusters, gamma=gamma, n_init=1).fit(blobs(801, 1.5)[0]))
+
+
+def test_a_callable_affinity_takes_two_rows_and_the_kernel_params():
+    X = blobs(20)[0]
+    model = spectral(
+        3, affinity=lambda x, y, by: by / (1 + abs(x - y).sum()), kernel_params={"by": 2}
+    )
+    assert_allclose(model.fit(X).affinity_matrix_, 2 / (1 + abs(X[:, None] - X).sum(axis=2)))
 
 
 @given(st.integers(8, 60), st.integers(1, 8), st.floats(0.03, 1), st.integers(0, 2**16))

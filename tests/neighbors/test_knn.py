@@ -49,6 +49,21 @@ def test_rows_at_distance_zero_share_all_the_weight():
     assert_allclose(model.predict([[0], [0.25]]), [3, (4 * 2 + 4 * 4 + 400 / 3) / (8 + 4 / 3)])
 
 
+def test_a_tree_stands_for_its_rows(rng):
+    X, y = rng.normal(size=(20, 2)), np.arange(20) % 2
+    assert KNeighborsClassifier(1).fit(reference.KDTree(X), y).score(X, y) == 1
+
+
+def test_mistakes_are_named(rng):
+    X, y = rng.normal(size=(20, 2)), np.arange(20) % 2
+    with pytest.raises(ValueError, match="zero weights"):
+        KNeighborsClassifier(weights=np.zeros_like).fit(X, y).predict(X)
+    with pytest.raises(ValueError, match="does not support 0 < p < 1"):
+        KNeighborsClassifier(p=0.5, algorithm="kd_tree").fit(X, y)
+    with pytest.warns(UserWarning, match="0 < p < 1"):
+        KNeighborsClassifier(p=0.5).fit(X, y)
+
+
 def test_many_classes_are_counted_in_pieces(rng):
     X = rng.normal(size=(1500, 2))
     y = np.arange(1500) // 3

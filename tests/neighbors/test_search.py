@@ -77,6 +77,15 @@ def test_any_shape(cloud, n_rows, n_features, share, p, seed):
     assert_exact(rows[:9], rows[7:], max(1, int(share**3 * n_rows)), p)
 
 
+@pytest.mark.parametrize("cloud", ["ties", "near ties", "far groups", "mostly zero", "sorted"])
+def test_rows_among_themselves(cloud):
+    rows = CLOUDS[cloud](np.random.default_rng(0), (1601, 4))
+    found = fitted(rows, algorithm="brute").kneighbors(n_neighbors=4)
+    distances = by_definition(rows[::9], rows, 2)
+    distances[np.arange(len(distances)), np.arange(0, len(rows), 9)] = np.inf
+    assert_array_equal([part[::9] for part in found], by_sorting(distances, 4))
+
+
 def test_many_queries_where_float32_is_blind():
     rows = CLOUDS["far groups"](np.random.default_rng(0), (2000, 3))
     assert_exact(rows[300:], rows[:300], 2)

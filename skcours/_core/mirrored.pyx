@@ -1,0 +1,56 @@
+"""A sweep of a symmetric matrix in which each entry is computed once and serves both its ends."""
+
+from skcours._core.tiles cimport TILE_ROWS, Tile, fill_tile, load_panel
+
+# A task sets two blocks of this many rows against each other: enough to repay loading the panels.
+cdef Py_ssize_t BLOCK = 16 * TILE_ROWS
+
+
+cdef struct Turn:
+    Reduction by_rows
+    Reduction by_columns
+    void* context
+    Tile** tiles
+    Py_ssize_t size
+    Py_ssize_t n_blocks
+    Py_ssize_t number
+
+
+cdef void meet(void* context, Py_ssize_t block, int thread) noexcept nogil:
+    cdef Turn* turn = <Turn*>context
+    cdef Py_ssize_t other = (turn.number + turn.n_blocks - block) % turn.n_blocks
+    if other < block:
+        return
+    cdef Tile* tile = turn.tiles[thread]
+    cdef Py_ssize_t row, n_rows, row_end = min((block + 1) * BLOCK, turn.size)
+    cdef Py_ssize_t column = other * BLOCK, column_end = min(column + BLOCK, turn.size)
+    while column < column_end:
+        load_panel(tile, NULL, column, min(tile.stride, column_end - column))
+        row = block * BLOCK
+        while row < row_end:
+            n_rows = min(<Py_ssize_t>TILE_ROWS, row_end - row)
+            fill_tile(tile, NULL, row, n_rows)
+            turn.by_rows(turn.context, tile, row, n_rows, column)
+            if other != block:
+                turn.by_columns(turn.context, tile, row, n_rows, column)
+            row += n_rows
+        column += tile.stride
+
+
+cdef int sweep_mirrored(
+    Pairing pairing, Reduction by_rows, Reduction by_columns, void* context
+) except -1 nogil:
+    """For a pairing of some rows with themselves, hand each tile on one side of the diagonal to
+    `by_rows` and then to `by_columns`, which writes to the tile's columns. A block on the diagonal
+    goes whole to `by_rows` alone.
+
+    The blocks are paired off as in a tournament: in turn t, block b meets block t − b. So no two
+    tasks share a row, and the order in which a row meets the others is fixed.
+    """
+    cdef Py_ssize_t size = pairing.left.data.n_rows, n_blocks = 1 + (size - 1) // BLOCK
+    cdef Turn turn = Turn(by_rows, by_columns, context, pairing.tiles, size, n_blocks, 0)
+    while turn.number < n_blocks:
+        pairing.team.run(meet, &turn, n_blocks, size * BLOCK * pairing.entry_cost / 2)
+        pairing.pulse.check()
+        turn.number += 1
+    return 0
