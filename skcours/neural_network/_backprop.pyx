@@ -42,6 +42,14 @@ cdef extern from "skcours/neural_network/units.h" nogil:
         void* weights, void* gradient, void* mean, void* square, Step* step, Py_ssize_t n
     )
 
+cdef extern from "skcours/neural_network/product.h" nogil:
+    const bint SK_WIDE_VECTORS
+
+    ctypedef struct Shape "sk_Shape":
+        Py_ssize_t n_rows, n_columns, depth, a_row, a_depth, start_step
+
+    void product "sk_product"(void* c, void* start, void* a, void* b, Shape shape)
+
 cdef enum Loss:
     SQUARED, POISSON, BINARY, SOFTMAX
 
@@ -53,19 +61,41 @@ UNITS = {
 LOSSES = {"identity": SQUARED, "exp": POISSON, "logistic": BINARY, "softmax": SOFTMAX}
 
 cdef enum:
+    # The float32 values in a cache line.
+    LINE_ITEMS = 16
     # Rows that go through the layers together; their activations then stay in cache.
     TILE_ROWS = 256
     # The default batch of 200 rows makes two shards. Smaller ones lose in BLAS (letter).
     MIN_SHARD_ROWS = 96
     MAX_SHARDS = 8
-    # Below this many rows, packing the weights for BLAS costs more than the product (letter).
-    MIN_BLAS_ROWS = 3
+    # BLAS packs its operands, which pays only for this many rows and a layer beyond this many
+    # weights, or one too narrow for our vectors (letter, mnist5k).
+    MIN_BLAS_ROWS = 4
+    MAX_SMALL_LAYER = 1 << 14
+    MAX_NARROW_BYTES = 32
     # With more weights than this, a gradient for each shard leaves the cache: BLAS threads instead.
     MAX_SHARDED_WEIGHTS = 1 << 18
 
 
+def aligned_zeros(Py_ssize_t n_rows, Py_ssize_t width, dtype):
+    """A matrix at least this wide whose rows start on cache lines, so no vector straddles two."""
+    width += -width & (LINE_ITEMS - 1)
+    room = np.zeros(n_rows * width + LINE_ITEMS, dtype)
+    start = (-room.ctypes.data % 64) // room.itemsize
+    return room[start:start + n_rows * width].reshape(n_rows, width)
+
+
 cdef void* address(array) except? NULL:
     return <void*><size_t>array.ctypes.data
+
+
+cdef inline bint needs_blas(
+    Py_ssize_t n_rows, Py_ssize_t n_weights, size_t row_bytes
+) noexcept nogil:
+    """Whether BLAS should make a layer's product, whose result has rows of this many bytes."""
+    return n_rows >= MIN_BLAS_ROWS and (
+        n_weights > MAX_SMALL_LAYER or row_bytes <= MAX_NARROW_BYTES or not SK_WIDE_VECTORS
+    )
 
 
 cdef void multiply(
@@ -120,6 +150,8 @@ cdef class Backprop:
     cdef void* gradients
     cdef void* outputs
     cdef void* deltas
+    cdef void* transposed  # room for one small layer
+    cdef Py_ssize_t gradient_stride, units_stride, transposed_stride
     cdef double shard_loss[MAX_SHARDS]
 
     # The batch under way.
@@ -149,8 +181,8 @@ cdef class Backprop:
         self.tile_rows = min((batch_size - 1) // self.n_shards + 1, TILE_ROWS)
         stored = [0, 0 if self.is_sparse else widths[0], *widths[1:]]
         self.units_at = np.cumsum(stored, dtype=np.intp) * self.tile_rows
-        outputs = np.empty((self.n_shards, self.units_at[self.n_layers + 1]), self.dtype)
-        self.outputs = address(outputs)
+        outputs = aligned_zeros(self.n_shards, self.units_at[self.n_layers + 1], self.dtype)
+        self.outputs, self.units_stride = address(outputs), outputs.shape[1]
         self.arrays = [values, outputs]
         self.team, self.pulse = Team(), Pulse()
 
@@ -162,10 +194,13 @@ cdef class Backprop:
         else:
             targets = np.ascontiguousarray(targets, self.dtype)
             self.targets = address(targets)
-        gradients = np.zeros((self.n_shards, self.n_weights), self.dtype)
-        deltas = np.empty((self.n_shards, self.units_at[self.n_layers + 1]), self.dtype)
+        gradients = aligned_zeros(self.n_shards, self.n_weights, self.dtype)
+        self.gradient_stride = gradients.shape[1]
+        deltas = aligned_zeros(self.n_shards, self.units_at[self.n_layers + 1], self.dtype)
         self.gradients, self.deltas = address(gradients), address(deltas)
-        self.arrays += [targets, gradients, deltas]
+        transposed = aligned_zeros(self.n_shards, min(self.n_coefs, MAX_SMALL_LAYER), self.dtype)
+        self.transposed, self.transposed_stride = address(transposed), transposed.shape[1]
+        self.arrays += [targets, gradients, deltas, transposed]
 
     def blas_context(self):
         """The context to work in: BLAS keeps its threads only for a large network."""
@@ -210,7 +245,8 @@ cdef class Backprop:
     ):
         """Take one step for each batch of `rows`, as the `StepRule` says.
 
-        `memory` holds the velocity, or Adam's two moments, and `n_steps` counts earlier steps.
+        `memory`, from `aligned_zeros`, has a row for the velocity or two for Adam's moments.
+        `n_steps` counts the earlier steps.
         Returns the batches' mean losses and their penalties, each averaged over the epoch.
         """
         cdef bint adam = rule.adam, summed = rule.summed
@@ -254,7 +290,7 @@ cdef double descend(Backprop net, floating* memory, Step step, bint adam) noexce
     """Take one step and clear the gradient. Returns the earlier sum of squared coefficients."""
     cdef floating* weights = <floating*>net.weights
     cdef floating* gradient = <floating*>net.gradients
-    cdef floating* second = memory + net.n_weights
+    cdef floating* second = memory + net.gradient_stride
     cdef Py_ssize_t at = net.n_coefs, rest = net.n_weights - net.n_coefs
     cdef Step unpenalised = step
     cdef double squares
@@ -285,8 +321,8 @@ cdef double sum_gradient(
         start += net.n_rows
         net.pulse.check()
     for shard in range(1, net.n_shards):
-        axpy(1, gradient + shard * net.n_weights, gradient, net.n_weights)
-        memset(gradient + shard * net.n_weights, 0, net.n_weights * sizeof(floating))
+        axpy(1, gradient + shard * net.gradient_stride, gradient, net.n_weights)
+        memset(gradient + shard * net.gradient_stride, 0, net.n_weights * sizeof(floating))
     return loss
 
 
@@ -308,6 +344,7 @@ cdef void forward(
     cdef floating* coef
     cdef floating* below
     cdef floating* above
+    cdef floating* intercept
     cdef Py_ssize_t layer, i, j, fan_in = net.sizes[0], fan_out
     if not net.is_sparse:
         for i in range(count):
@@ -316,20 +353,18 @@ cdef void forward(
         fan_in, fan_out = net.sizes[layer], net.sizes[layer + 1]
         coef = weights + net.coef_at[layer]
         below, above = outputs + net.units_at[layer], outputs + net.units_at[layer + 1]
-        for i in range(count):
-            memcpy(
-                above + i * fan_out, weights + net.intercept_at[layer], fan_out * sizeof(floating)
-            )
+        intercept = weights + net.intercept_at[layer]
         if layer == 0 and net.is_sparse:
             for i in range(count):
+                memcpy(above + i * fan_out, intercept, fan_out * sizeof(floating))
                 for j in range(net.indptr[rows[i]], net.indptr[rows[i] + 1]):
                     axpy(values[j], coef + net.indices[j] * fan_out, above + i * fan_out, fan_out)
-        elif count < MIN_BLAS_ROWS:
+        elif needs_blas(count, fan_in * fan_out, fan_out * sizeof(floating)):
             for i in range(count):
-                for j in range(fan_in):
-                    axpy(below[i * fan_in + j], coef + j * fan_out, above + i * fan_out, fan_out)
-        else:
+                memcpy(above + i * fan_out, intercept, fan_out * sizeof(floating))
             multiply(False, False, count, fan_out, fan_in, below, coef, 1, above)
+        else:
+            product(above, intercept, below, coef, Shape(count, fan_out, fan_in, fan_in, 1, 0))
         if layer + 1 < net.n_layers:
             activate(above, net.unit, count * fan_out)
 
@@ -341,14 +376,17 @@ cdef void backpropagate(Backprop net, Py_ssize_t shard, floating* gradients) noe
     cdef Py_ssize_t layer, i, j, fan_in, fan_out, top = net.units_at[net.n_layers]
     cdef const Py_ssize_t* rows = net.rows + start
     cdef floating* values = <floating*>net.values
-    cdef floating* gradient = gradients + shard * net.n_weights
-    cdef floating* outputs = <floating*>net.outputs + shard * net.units_at[net.n_layers + 1]
-    cdef floating* deltas = <floating*>net.deltas + shard * net.units_at[net.n_layers + 1]
+    cdef floating* gradient = gradients + shard * net.gradient_stride
+    cdef floating* outputs = <floating*>net.outputs + shard * net.units_stride
+    cdef floating* deltas = <floating*>net.deltas + shard * net.units_stride
     cdef floating* coef
     cdef floating* slope
     cdef floating* below
     cdef floating* delta
     cdef floating* earlier
+    cdef floating* intercept_slope
+    cdef floating* transposed = <floating*>net.transposed + shard * net.transposed_stride
+    cdef floating one = 1
 
     forward(net, rows, count, net.n_layers, outputs)
     if net.loss == SOFTMAX:
@@ -361,18 +399,16 @@ cdef void backpropagate(Backprop net, Py_ssize_t shard, floating* gradients) noe
         fan_in, fan_out = net.sizes[layer], net.sizes[layer + 1]
         coef, slope = <floating*>net.weights + net.coef_at[layer], gradient + net.coef_at[layer]
         below, delta = outputs + net.units_at[layer], deltas + net.units_at[layer + 1]
-        for i in range(count):
-            axpy(1, delta + i * fan_out, gradient + net.intercept_at[layer], fan_out)
+        intercept_slope = gradient + net.intercept_at[layer]
+        product(intercept_slope, intercept_slope, &one, delta, Shape(1, fan_out, count, 0, 0, 0))
         if layer == 0 and net.is_sparse:
             for i in range(count):
                 for j in range(net.indptr[rows[i]], net.indptr[rows[i] + 1]):
                     axpy(values[j], delta + i * fan_out, slope + net.indices[j] * fan_out, fan_out)
-        elif count < MIN_BLAS_ROWS:
-            for i in range(count):
-                for j in range(fan_in):
-                    axpy(below[i * fan_in + j], delta + i * fan_out, slope + j * fan_out, fan_out)
-        else:
+        elif needs_blas(count, fan_in * fan_out, fan_out * sizeof(floating)):
             multiply(True, False, fan_in, fan_out, count, below, delta, 1, slope)
+        else:
+            product(slope, slope, below, delta, Shape(fan_in, fan_out, count, 1, fan_in, fan_out))
         if layer == 0:
             break
         earlier = deltas + net.units_at[layer]
@@ -380,8 +416,13 @@ cdef void backpropagate(Backprop net, Py_ssize_t shard, floating* gradients) noe
             for i in range(count):
                 for j in range(fan_in):
                     earlier[i * fan_in + j] = dot(delta + i * fan_out, coef + j * fan_out, fan_out)
-        else:
+        elif needs_blas(count, fan_in * fan_out, fan_in * sizeof(floating)):
             multiply(False, True, count, fan_in, fan_out, delta, coef, 0, earlier)
+        else:
+            for j in range(fan_out):
+                for i in range(fan_in):
+                    transposed[j * fan_in + i] = coef[i * fan_out + j]
+            product(earlier, NULL, delta, transposed, Shape(count, fan_in, fan_out, fan_out, 1, 0))
         multiply_by_slope(earlier, below, net.unit, count * fan_in)
 
 

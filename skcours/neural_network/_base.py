@@ -31,6 +31,7 @@ from skcours._core.progress import Progress
 from skcours._core.rollback import rollback_on_error
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_matrix, check_weights
+from skcours.neural_network._backprop import aligned_zeros
 from skcours.neural_network._descent import (
     Outcome,
     Problem,
@@ -260,7 +261,7 @@ class BaseMLP(BaseEstimator):
     def _resume(self, network: Network, rule: StepRule, *, one_pass: bool) -> State:
         """The state that earlier calls left. Only `partial_fit` keeps the optimiser's own."""
         dtype = network.weights.dtype
-        state = State(rule.rate, np.zeros((1 + rule.adam, len(network.weights)), dtype))
+        state = State(rule.rate, aligned_zeros(1 + rule.adam, len(network.weights), dtype))
         kept = getattr(self, "_optimizer", None)
         if one_pass and kept and kept["solver"] == self.solver:
             state.rate, state.n_steps = kept["rate"], kept["n_steps"]

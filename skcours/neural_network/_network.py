@@ -8,7 +8,7 @@ from scipy import special
 
 from skcours._core.memory import check_memory
 from skcours._core.typing import Array, Matrix
-from skcours.neural_network._backprop import Backprop
+from skcours.neural_network._backprop import Backprop, aligned_zeros
 
 # Enough rows for BLAS to run at full speed, and too few to need shards.
 _PREDICTION_ROWS = 128
@@ -38,7 +38,9 @@ class Network:
                 f"lengths {sizes[1:]}. Each layer needs (fan_in, fan_out) and fan_out."
             )
         parts = [np.ravel(part) for part in (*coefs, *intercepts)]
-        return cls(sizes, *units, np.concatenate(parts, dtype=dtype))
+        n_weights = sum(map(len, parts))
+        weights = aligned_zeros(1, n_weights, dtype)[0, :n_weights]
+        return cls(sizes, *units, np.concatenate(parts, out=weights))
 
     @property
     def n_coefs(self) -> int:

@@ -109,21 +109,44 @@ static inline real NAME(sk_momentum_step)(
     return v_sum(squares);
 }
 
-static inline real NAME(sk_adam_step)(
-    real *weights, real *gradient, real *mean, real *square, const sk_Step *step, ptrdiff_t n
+/* Update the moments of the vector of weights w, whose step is then `dividend` over the result. */
+PRIMITIVE vec NAME(adam_divisor)(
+    vec w, vec *dividend, real *gradient, real *mean, real *square, sk_Step step,
+    ptrdiff_t i, ptrdiff_t count
 ) {
-    const real rate = step->rate, scale = step->scale, decay = step->decay;
-    const real beta_1 = step->momentum, rest_1 = 1 - step->momentum;
-    const real beta_2 = step->beta_2, rest_2 = 1 - step->beta_2, epsilon = step->epsilon;
-    vec squares = v_splat(0);
-    EACH_VECTOR(n, {
-        vec w = GET(weights), g = scale * GET(gradient) + decay * w;
-        vec m = beta_1 * GET(mean) + rest_1 * g, v = beta_2 * GET(square) + rest_2 * g * g;
+    vec g = (real)step.scale * GET(gradient) + (real)step.decay * w;
+    vec m = (real)step.momentum * GET(mean) + (real)(1 - step.momentum) * g;
+    vec v = (real)step.beta_2 * GET(square) + (real)(1 - step.beta_2) * g * g;
+    PUT(mean, m);
+    PUT(square, v);
+    PUT(gradient, v_splat(0));
+    *dividend = (real)step.rate * m;
+    return NAME(square_root)(v) + (real)step.epsilon;
+}
+
+static inline real NAME(sk_adam_step)(
+    real *weights, real *gradient, real *mean, real *square, const sk_Step *given, ptrdiff_t n
+) {
+    const sk_Step step = *given;
+    vec squares = v_splat(0), top, top_2;
+    ptrdiff_t j = 0;
+    /* The divider sets the pace, so two vectors share a division if their product is safe. */
+    for (; step.epsilon > 1e-15 && j + 2 * LANES <= n; j += 2 * LANES) {
+        vec w = v_load(weights + j), w_2 = v_load(weights + j + LANES);
+        vec bottom = NAME(adam_divisor)(w, &top, gradient, mean, square, step, j, LANES);
+        vec bottom_2 =
+            NAME(adam_divisor)(w_2, &top_2, gradient, mean, square, step, j + LANES, LANES);
+        vec inverse = 1 / (bottom * bottom_2);
+        squares += w * w + w_2 * w_2;
+        v_store(weights + j, w - top * bottom_2 * inverse);
+        v_store(weights + j + LANES, w_2 - top_2 * bottom * inverse);
+    }
+    weights += j, gradient += j, mean += j, square += j;
+    EACH_VECTOR(n - j, {
+        vec w = GET(weights);
+        vec bottom = NAME(adam_divisor)(w, &top, gradient, mean, square, step, i, count);
         squares += w * w;
-        PUT(mean, m);
-        PUT(square, v);
-        PUT(weights, w - rate * m / (NAME(square_root)(v) + epsilon));
-        PUT(gradient, v_splat(0));
+        PUT(weights, w - top / bottom);
     });
     return v_sum(squares);
 }

@@ -40,7 +40,7 @@ def row_losses(kind, scores, y):
     seed=st.integers(0, 1000),
     kind=st.sampled_from(["squared_error", "poisson", "binary", "softmax"]),
     activation=st.sampled_from(list(UNITS)),
-    hidden=st.lists(st.integers(1, 11), max_size=2),
+    hidden=st.lists(st.integers(1, 30), max_size=2),
     # Rows one at a time, one product, several shards, and several tiles in each.
     n_rows=st.sampled_from([1, 2, 7, 200, 2051]),
     form=st.sampled_from([np.asarray, sparse.csr_array]),
