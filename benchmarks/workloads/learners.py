@@ -1,6 +1,9 @@
 """Neural networks, boosting, the perceptron and naive Bayes."""
 
+from statistics import fmean
 from typing import Any
+
+from sklearn.base import clone
 
 from benchmarks.harness.data import Dataset, Generated
 from benchmarks.harness.workload import (
@@ -8,6 +11,7 @@ from benchmarks.harness.workload import (
     SKLEARN,
     Contender,
     Group,
+    Quality,
     Row,
     Speedup,
     drop_in,
@@ -31,6 +35,14 @@ def network(**parameters: Any) -> dict[str, Contender]:
 def stumps(n_rounds: int) -> dict[str, Contender]:
     return drop_in("ensemble.AdaBoostClassifier", n_estimators=n_rounds, **SEEDED)
 
+
+def mean_score(model: Any, data: Data) -> float:
+    """On sparse rows scikit-learn damps the intercept, so a seed gives another last iterate."""
+    fits = (clone(model).set_params(random_state=seed).fit(data.X, data.y) for seed in range(5))
+    return fmean(fit.score(data.X_test, data.y_test) for fit in fits)
+
+
+MEAN_SCORE = Quality("test score over five seeds", mean_score, "higher", 0.003, relative=False)
 
 GROUPS = [
     Group(
@@ -56,7 +68,7 @@ GROUPS = [
         "Perceptron",
         [
             Row("adult", ADULT, drop_in("linear_model.Perceptron")),
-            Row("reviews, sparse", REVIEWS, drop_in("linear_model.Perceptron")),
+            Row("reviews, sparse", REVIEWS, drop_in("linear_model.Perceptron"), [MEAN_SCORE]),
         ],
         [Speedup(1, SKLEARN, "each")],
         steps=("fit and predict",),

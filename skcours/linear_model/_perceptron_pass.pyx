@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.float cimport DBL_EPSILON
-from libc.math cimport ceil, copysign, expm1, fabs, log, log1p
+from libc.math cimport ceil, copysign, expm1, fabs, log, log1p, sqrt
 from libc.stdint cimport int32_t, uint32_t
 
 from skcours._core.pulse cimport Pulse
@@ -46,6 +46,21 @@ cdef struct Row:
 
 cdef inline Py_ssize_t column(Row row, Py_ssize_t k) noexcept nogil:
     return row.columns[k] if row.columns else k
+
+
+cdef inline double gathered_dot(Row row, const double* coef, double* size) noexcept nogil:
+    """A sparse row times coef, in two running sums. Sets `size` to the sum of the terms' sizes."""
+    cdef double even = 0, odd = 0, first, second, sizes = 0
+    cdef Py_ssize_t k
+    for k in range(0, row.size - 1, 2):
+        first = row.values[k] * coef[row.columns[k]]
+        second = row.values[k + 1] * coef[row.columns[k + 1]]
+        even += first
+        odd += second
+        sizes += fabs(first) + fabs(second)
+    first = row.values[row.size - 1] * coef[row.columns[row.size - 1]] if row.size & 1 else 0
+    size[0] = sizes + fabs(first)
+    return even + odd + first
 
 
 def shuffle(Py_ssize_t[::1] order, uint32_t seed):
@@ -114,8 +129,8 @@ cdef class Unit:
         with nogil:
             self.settle()
             for position in range(order.shape[0]):
-                if position + ROWS_AHEAD < order.shape[0]:
-                    self.prefetch(order[position + ROWS_AHEAD])
+                if position + 2 * ROWS_AHEAD < order.shape[0]:
+                    self.prefetch(order[position + ROWS_AHEAD], order[position + 2 * ROWS_AHEAD])
                 if position % ROWS_PER_PULSE == 0:
                     self.pulse.check()
                 i = order[position]
@@ -147,10 +162,12 @@ cdef class Unit:
         start, size = self.indptr[i], self.indptr[i + 1] - self.indptr[i]
         return Row(&self.values[start], &self.columns[start], size) if size else Row(NULL, NULL, 0)
 
-    cdef inline void prefetch(self, Py_ssize_t i) noexcept nogil:
+    cdef inline void prefetch(self, Py_ssize_t i, Py_ssize_t later) noexcept nogil:
         cdef Row row = self.row(i)
         cdef Py_ssize_t k = 0
         fetch_soon(&self.steps[i])
+        if self.is_sparse:
+            fetch_soon(&self.indptr[later])
         while k < row.size and k < VALUES_AHEAD:
             fetch_soon(row.values + k)
             if row.columns:
@@ -160,29 +177,30 @@ cdef class Unit:
     cdef inline double score(self, Row row) noexcept nogil:
         """f(x), whose sign is that of the sum taken in the order of the columns."""
         cdef Py_ssize_t k
-        cdef double total = 0, rounding
+        cdef double total = 0, size  # bounds Σ |x_j coef_j|
         if self.shrink:
             for k in range(row.size):
                 if row.values[k] != 0:
                     self.catch_up(column(row, k))
                     total += rounded_product(row.values[k], self.coef[column(row, k)])
             return total + self.intercept
-        if not self.is_sparse:
-            # The vector sum has another order, so it stands only where rounding cannot matter.
-            total = self.scale * dot(row.values, &self.coef[0], row.size) + self.intercept
-            rounding = 4 * DBL_EPSILON * row.size * self.scale
-            if total * total > rounding * rounding * self.squares * dot(
-                row.values, row.values, row.size
-            ):
-                return total
-            total = 0
+        # The fast sums have other orders, so they stand only where rounding cannot matter.
+        if self.is_sparse:
+            total = gathered_dot(row, &self.coef[0], &size)
+        else:
+            total = dot(row.values, &self.coef[0], row.size)
+            size = sqrt(self.squares * dot(row.values, row.values, row.size))
+        total = self.scale * total + self.intercept
+        if fabs(total) > 4 * DBL_EPSILON * row.size * self.scale * size:
+            return total
+        total = 0
         for k in range(row.size):
             total += rounded_product(row.values[k], self.coef[column(row, k)])
         return rounded_product(self.scale, total) + self.intercept
 
     cdef inline void correct(self, Row row, double step) noexcept nogil:
         cdef Py_ssize_t j, k
-        cdef double before
+        cdef double before, growth = 0
         if self.fit_intercept:
             self.intercept += step
         step /= self.scale
@@ -195,7 +213,8 @@ cdef class Unit:
             for k in range(row.size):
                 j, before = row.columns[k], self.coef[row.columns[k]]
                 self.coef[j] += step * row.values[k]
-                self.squares += (self.coef[j] - before) * (self.coef[j] + before)
+                growth += (self.coef[j] - before) * (self.coef[j] + before)
+            self.squares += growth
         else:
             axpy(step, row.values, &self.coef[0], row.size)
             self.squares = dot(&self.coef[0], &self.coef[0], row.size)
