@@ -23,6 +23,7 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
+from skcours._core.rollback import rollback_on_error
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_input, check_weights, encode_labels
 from skcours.ensemble._columns import (
@@ -32,7 +33,7 @@ from skcours.ensemble._columns import (
     sum_stumps,
     weighted_rows,
 )
-from skcours.ensemble._rounds import RowWeights, boost, loss_curve
+from skcours.ensemble._rounds import Rounds, RowWeights, boost, loss_curve
 from skcours.ensemble._stump import DecisionStump
 
 # Another learner may take images or strings: leave its input as it is.
@@ -164,35 +165,15 @@ class AdaBoostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             The fitted ensemble.
         """
         check_parameters(self)
-        self.estimator_ = DecisionStump() if self.estimator is None else self.estimator
-        if not has_fit_parameter(self.estimator_, "sample_weight"):
-            raise ValueError(f"{type(self.estimator_).__name__} doesn't support sample_weight.")
-        X, y = check_input(self, X, y, **(STUMP_INPUT if self._has_stumps() else _ANY_INPUT))
-        classes, codes = encode_labels(y, min_classes=1)
-        shares = as_shares(check_weights(sample_weight, len(y)))
-        if self._has_stumps():
-            X, codes, shares = weighted_rows(X, codes, shares)
-            fit_learner = _stump_fitter(X, codes, classes)
-        else:
-            fit_learner = _clone_fitter(self.estimator_, X, y, self.random_state)
-        with Progress(type(self).__name__, self.verbose) as progress:
-            rounds = boost(
-                fit_learner,
-                shares,
-                len(classes),
-                n_rounds=self.n_estimators,
-                learning_rate=self.learning_rate,
-                progress=progress,
-            )
-
-        self.classes_, self.n_classes_ = classes, len(classes)
+        with rollback_on_error(self):
+            rounds = self._boost(X, y, sample_weight)
         self.estimators_, self.n_iter_ = rounds.learners, len(rounds.learners)
         votes, errors = np.array(rounds.votes), np.array(rounds.errors)
         n_left = self.n_estimators - self.n_iter_
         self.estimator_weights_ = np.concatenate([votes, np.zeros(n_left)])
         self.estimator_errors_ = np.concatenate([errors, np.ones(n_left)])
         self.betas_, self.l1_norms_ = votes / 2, np.cumsum(votes / 2)
-        self.objective_curve_ = loss_curve(votes, errors, len(classes))
+        self.objective_curve_ = loss_curve(votes, errors, self.n_classes_)
         if rounds.overflowed:
             warn(
                 f"Sample weights have reached infinite values after round {self.n_iter_}, so "
@@ -200,6 +181,29 @@ class AdaBoostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 stacklevel=2,
             )
         return self
+
+    def _boost(self, X: Data, y: Data, sample_weight: Data) -> Rounds:
+        self.estimator_ = DecisionStump() if self.estimator is None else self.estimator
+        if not has_fit_parameter(self.estimator_, "sample_weight"):
+            raise ValueError(f"{type(self.estimator_).__name__} doesn't support sample_weight.")
+        X, y = check_input(self, X, y, **(STUMP_INPUT if self._has_stumps() else _ANY_INPUT))
+        classes, codes = encode_labels(y, min_classes=1)
+        self.classes_, self.n_classes_ = classes, len(classes)
+        shares = as_shares(check_weights(sample_weight, len(y)))
+        if self._has_stumps():
+            X, codes, shares = weighted_rows(X, codes, shares)
+            fit_learner = _stump_fitter(X, codes, classes)
+        else:
+            fit_learner = _clone_fitter(self.estimator_, X, y, self.random_state)
+        with Progress(type(self).__name__, self.verbose) as progress:
+            return boost(
+                fit_learner,
+                shares,
+                len(classes),
+                n_rounds=self.n_estimators,
+                learning_rate=self.learning_rate,
+                progress=progress,
+            )
 
     def _has_stumps(self) -> bool:
         return type(self.estimator_) is DecisionStump

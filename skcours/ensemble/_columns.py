@@ -1,5 +1,6 @@
 """Between a data matrix and stumps: sort its columns, and evaluate many stumps on it."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from skcours._core.typing import Array, Matrix
 from skcours.ensemble._cuts import Cuts
 
 STUMP_INPUT: dict[str, Any] = {"accept_sparse": ("csr", "csc")}
-# While sorting: the values twice, their order, and an entry and a cut for each.
-_BYTES_PER_ENTRY = 52
+# An entry's column, row and value, and its cut.
+_BYTES_PER_ENTRY = 44
+# Rows enough to spot a value that fills most of a column.
+_SAMPLE_ROWS = 64
 # Rows times stumps in one block of a prediction, which then stays in cache.
 _BLOCK_CELLS = 1 << 16
 _LEAST_BLOCK_ROWS = 64
@@ -23,17 +26,33 @@ def sort_columns(X: Matrix, codes: Array, n_classes: int) -> Cuts:
     if n_rows > np.iinfo(np.int32).max:
         raise ValueError(f"A search for stumps takes fewer than 2**31 rows, got {n_rows}.")
     check_memory(_BYTES_PER_ENTRY * X.size, "Sorting the columns of X", "Fit on fewer rows.")
-    if sparse.issparse(X):
-        X = X.tocsc(copy=True)
-        X.eliminate_zeros()
-        order = np.lexsort((X.data, np.repeat(np.arange(n_columns), np.diff(X.indptr))))
-        indptr, rows, values = X.indptr.astype(np.intp), X.indices[order], X.data[order]
-    else:
-        columns = np.array(X.T, order="C")
-        rows = columns.argsort(axis=1).ravel()
-        columns.sort(axis=1)
-        indptr, values = np.arange(n_columns + 1) * n_rows, columns.ravel()
-    return Cuts(indptr, rows.astype(np.intp, copy=False), values, codes, n_classes)
+    columns, rows, values, skipped = (_sparse_entries if sparse.issparse(X) else _dense_entries)(X)
+    indptr = np.searchsorted(columns, np.arange(n_columns + 1))
+    rows = rows.astype(np.int32)
+    for start, end in pairwise(indptr.tolist()):
+        if end - start > 1:
+            order = values[start:end].argsort()
+            rows[start:end], values[start:end] = rows[start:end][order], values[start:end][order]
+    return Cuts(indptr, rows, values, skipped, codes, n_classes)
+
+
+def _dense_entries(X: Array) -> tuple[Array, Array, Array, Array]:
+    """The columns, rows and values of all entries but each column's likely commonest value."""
+    sample = np.sort(X[:: max(len(X) // _SAMPLE_ROWS, 1)], axis=0)
+    skipped = np.ascontiguousarray(sample[len(sample) // 2])  # the majority's, if there is one
+    columns, rows = np.divmod(np.flatnonzero(np.not_equal(X, skipped).T), len(X))
+    return columns, rows, X[rows, columns], skipped
+
+
+def _sparse_entries(X: Matrix) -> tuple[Array, Array, Array, Array]:
+    """As `_dense_entries`. A column skips its zeros or, if it stores every row, its first value."""
+    X = X.tocsc()
+    sizes, skipped = np.diff(X.indptr), np.zeros(X.shape[1])
+    full = np.flatnonzero(sizes == X.shape[0])
+    skipped[full] = X.data[X.indptr[full]]
+    columns = np.repeat(np.arange(X.shape[1]), sizes)
+    kept = X.data != skipped[columns]
+    return columns[kept], X.indices[kept], X.data[kept], skipped
 
 
 def weighted_rows(X: Matrix, codes: Array, weights: Array) -> tuple[Matrix, Array, Array]:

@@ -1,12 +1,13 @@
 """Search all the cuts "column j exceeds t" on columns that were sorted once.
 
-Each column leaves out one run of equal values: its implicit zeros, or else its longest run. Cuts
+Each column leaves out the rows that hold one of its values, if possible the commonest. Cuts
 below that gap are reached by summing rows upwards from the least value, and those above it by
 summing downwards from the largest. Either way a cut splits the rows into a summed *part* and the
 *rest*, known by difference, so a search costs one step for each entry outside the gaps.
 """
 
 cimport cython
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
@@ -43,8 +44,9 @@ cdef class Cuts:
     Parameters
     ----------
     indptr, rows, values
-        The columns in compressed form, each sorted by value. A column that has fewer than
-        `n_rows` entries holds none of its zeros.
+        The columns in compressed form, each sorted by value.
+    skipped : ndarray of shape (n_columns,)
+        The value of the rows that a column has no entry for. There is at least one such row.
     codes : ndarray of shape (n_rows,)
         Each row's class, below `n_classes`.
 
@@ -56,11 +58,11 @@ cdef class Cuts:
     cdef readonly object features, thresholds
     cdef readonly Py_ssize_t n_rows
     cdef Py_ssize_t n_classes, n_blocks
-    cdef int32_t[::1] rows
-    cdef const Py_ssize_t[::1] codes
+    cdef const int32_t[::1] rows
+    cdef const Py_ssize_t[::1] codes, entry_at
     # Column j owns the entries from entry_at[j] and the cuts from cut_at[j]; those from
     # upper_at[j] lie above its gap. A cut's part ends just before the entry `limit[cut]`.
-    cdef Py_ssize_t[::1] entry_at, cut_at, upper_at, limit, column_of, block_at
+    cdef Py_ssize_t[::1] cut_at, upper_at, limit, column_of, block_at
     cdef double[::1] threshold_of
     cdef Team team
 
@@ -71,20 +73,18 @@ cdef class Cuts:
     cdef uint8_t[::1] above
 
     def __init__(
-        self, const Py_ssize_t[::1] indptr, const Py_ssize_t[::1] rows, const double[::1] values,
-        const Py_ssize_t[::1] codes, Py_ssize_t n_classes,
+        self, const Py_ssize_t[::1] indptr, const int32_t[::1] rows, const double[::1] values,
+        const double[::1] skipped, const Py_ssize_t[::1] codes, Py_ssize_t n_classes,
     ):
         cdef Py_ssize_t j, n_columns = indptr.shape[0] - 1, n_entries = values.shape[0]
         self.n_rows, self.codes, self.n_classes = codes.shape[0], codes, n_classes
-        self.rows = np.empty(n_entries, np.int32)
+        self.rows, self.entry_at = rows, indptr
         self.limit, self.column_of = np.empty(n_entries, np.intp), np.empty(n_entries, np.intp)
         self.threshold_of = np.empty(n_entries)
-        self.entry_at, self.cut_at, self.upper_at, self.block_at = np.zeros(
-            (4, n_columns + 1), np.intp
-        )
+        self.cut_at, self.upper_at, self.block_at = np.zeros((3, n_columns + 1), np.intp)
         with nogil:
             for j in range(n_columns):
-                self.add_column(j, indptr[j], indptr[j + 1], rows, values)
+                self.add_cuts(j, values, skipped[j])
                 n_entries = self.entry_at[j + 1] - self.entry_at[self.block_at[self.n_blocks]]
                 if n_entries >= BLOCK_ENTRIES or j + 1 == n_columns:
                     self.n_blocks += 1
@@ -98,43 +98,26 @@ cdef class Cuts:
         self.parts = np.empty((self.team.n_threads, n_classes + PADDING))
         self.above = np.empty(self.n_rows, np.uint8)
 
-    cdef void add_column(
-        self, Py_ssize_t j, Py_ssize_t start, Py_ssize_t end, const Py_ssize_t[::1] rows,
-        const double[::1] values,
-    ) noexcept nogil:
-        cdef Py_ssize_t i, run = start, gap = start, gap_end = start
-        cdef Py_ssize_t entry = self.entry_at[j], cut = self.cut_at[j]
-        cdef double neighbour, skipped = 0
-        if end - start < self.n_rows:
-            while gap < end and values[gap] < 0:
-                gap += 1
-            gap_end = gap
-        else:
-            for i in range(start + 1, end + 1):
-                if i == end or values[i] != values[run]:
-                    if i - run > gap_end - gap:
-                        gap, gap_end = run, i
-                    run = i
-            skipped = values[gap]
-
+    cdef void add_cuts(self, Py_ssize_t j, const double[::1] values, double skipped) noexcept nogil:
+        cdef Py_ssize_t start = self.entry_at[j], end = self.entry_at[j + 1]
+        cdef Py_ssize_t i, gap = start, cut = self.cut_at[j]
+        cdef double neighbour
+        while gap < end and values[gap] < skipped:
+            gap += 1
         for i in range(start, gap):
-            self.rows[entry] = rows[i]
-            entry += 1
             neighbour = values[i + 1] if i + 1 < gap else skipped
             if neighbour != values[i]:
-                self.limit[cut], self.threshold_of[cut] = entry, midpoint(values[i], neighbour)
+                self.limit[cut], self.threshold_of[cut] = i + 1, midpoint(values[i], neighbour)
                 cut += 1
         self.upper_at[j] = cut
-        for i in range(gap_end, end):
-            neighbour = values[i - 1] if i > gap_end else skipped
+        for i in range(gap, end):
+            neighbour = values[i - 1] if i > gap else skipped
             if neighbour != values[i]:
-                self.limit[cut], self.threshold_of[cut] = entry - 1, midpoint(neighbour, values[i])
+                self.limit[cut], self.threshold_of[cut] = i - 1, midpoint(neighbour, values[i])
                 cut += 1
-            self.rows[entry] = rows[i]
-            entry += 1
         for i in range(self.cut_at[j], cut):
             self.column_of[i] = j
-        self.entry_at[j + 1], self.cut_at[j + 1] = entry, cut
+        self.cut_at[j + 1] = cut
 
     cdef inline Arm arm(self, Py_ssize_t j, bint upper) noexcept nogil:
         if upper:
@@ -264,21 +247,35 @@ cdef void search_block(void* cuts, Py_ssize_t block, int thread) noexcept nogil:
 
 
 cdef inline void scan_classes(Cuts cuts, Arm arm, int thread, Best* best) noexcept nogil:
-    """The Gini impurity is 1 less the gain, Σ_sides Σ_classes weight² / the side's weight."""
+    """The Gini impurity is 1 less the gain, Σ_sides Σ_classes weight² / the side's weight.
+
+    Running sums bound each gain from above. Only a cut that may be the best gets the exact sums.
+    """
     cdef double* part = &cuts.parts[thread, 0]
-    cdef double weight = 0, rest, gain
-    cdef Py_ssize_t row
+    cdef double* totals = &cuts.totals[0]
+    cdef double term, rest, bound, gain, weight = 0, squares = 0, cross = 0
+    cdef double all_squares = dot(totals, totals, cuts.n_classes)
+    cdef double rounding = 4 * DBL_EPSILON * (cuts.n_rows + cuts.n_classes)
+    cdef const int32_t* rows = &cuts.rows[0] if cuts.rows.shape[0] else NULL
+    cdef const Py_ssize_t* codes = &cuts.codes[0]
+    cdef const double* weights = &cuts.weights[0]
+    cdef Py_ssize_t k, limit
     memset(part, 0, cuts.n_classes * sizeof(double))
     while arm.cut != arm.end:
-        while arm.entry != cuts.limit[arm.cut]:
-            row = cuts.rows[arm.entry]
-            part[cuts.codes[row]] += cuts.weights[row]
-            weight += cuts.weights[row]
+        limit = cuts.limit[arm.cut]
+        while arm.entry != limit:
+            term, k = weights[rows[arm.entry]], codes[rows[arm.entry]]
+            # Invariant: squares == Σ part², and cross == Σ part totals.
+            squares += term * (2 * part[k] + term)
+            cross += term * totals[k]
+            part[k] += term
+            weight += term
             arm.entry += arm.step
         rest = max(1 - weight, LEAST_WEIGHT)
-        gain = dot(part, part, cuts.n_classes) / weight
-        gain += squared_distance(&cuts.totals[0], part, cuts.n_classes) / rest
-        offer(best, gain, arm.cut)
+        bound = squares * rest + (all_squares - 2 * cross + squares + rounding) * weight
+        if bound >= (best.gain - TIE) * weight * rest:
+            gain = dot(part, part, cuts.n_classes) / weight
+            offer(best, gain + squared_distance(totals, part, cuts.n_classes) / rest, arm.cut)
         arm.cut += arm.step
 
 

@@ -22,6 +22,7 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
+from skcours._core.threads import serial_blas
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import (
     check_input,
@@ -168,7 +169,8 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
         with np.errstate(over="ignore"):
             check_no_overflow(weights.sum(), "sample_weight")
         cuts = sort_columns(X, codes, 2)
-        with Progress(type(self).__name__, self.verbose) as progress:
+        # The solver alternates NumPy's BLAS and SciPy's, whose threads would spin on each other.
+        with serial_blas(), Progress(type(self).__name__, self.verbose) as progress:
             result = solve_l1_boost(
                 cuts,
                 2.0 * codes - 1,

@@ -1,4 +1,4 @@
-"""The rounds of AdaBoost, in its multiclass form SAMME (Zhu, Zou, Rosset and Hastie 2009)."""
+"""The rounds of AdaBoost, in its multiclass form SAMME."""
 
 from collections.abc import Callable
 from math import exp, inf, log

@@ -44,5 +44,5 @@ TRAITS = [
         long_fit=LongFit(20_000, 20, {"n_estimators": 10**5}),
         **STUMPS,
     ),
-    Traits("L1BoostClassifier", scale="per column", long_fit=LongFit(5000, 20)),
+    Traits("L1BoostClassifier", long_fit=LongFit(5000, 20), **STUMPS),
 ]
