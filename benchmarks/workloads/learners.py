@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from benchmarks.harness.data import Dataset, Generated
+from benchmarks.harness.data import Data, Dataset, Generated
 from benchmarks.harness.workload import (
     OURS,
     SKLEARN,

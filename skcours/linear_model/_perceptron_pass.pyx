@@ -64,7 +64,7 @@ cdef inline double gathered_dot(Row row, const double* coef, double* size) noexc
 
 
 def shuffle(Py_ssize_t[::1] order, uint32_t seed):
-    """A Fisher-Yates shuffle on Marsaglia's xorshift: for a seed, scikit-learn's order of rows."""
+    """A Fisher-Yates shuffle on a xorshift generator. A seed gives scikit-learn's order."""
     cdef uint32_t i, j, n_rows = order.shape[0]
     seed = seed or 1
     with nogil:
@@ -80,8 +80,9 @@ def shuffle(Py_ssize_t[::1] order, uint32_t seed):
 cdef class Unit:
     """A step unit under training: w ← (1 - rate l2) w, then w ← w + rate y x if y f(x) ≤ 0.
 
-    The L1 penalty is the cumulative truncation of Tsuruoka, Tsujii and Ananiadou (2009). A
-    weight's shrinkage is put off until a row needs it, and then made up in closed form.
+    The L1 penalty is a cumulative truncation: at every row each weight comes to owe `rate l1`
+    more of shrinkage, and pays what it can without crossing 0. That is put off until a row needs
+    the weight, and then made up in closed form.
 
     Parameters
     ----------

@@ -84,7 +84,7 @@ class Table:
         if not _is_frame(self._data):
             dtype = self._data.dtype
         elif hasattr(self._data, "iloc"):
-            dtype = self._data.dtypes.iloc[j]
+            dtype = self._data.iloc[:, j].dtype
         else:
             dtype = self._data.to_series(j).dtype
             if dtype.is_numeric() or dtype.is_temporal():

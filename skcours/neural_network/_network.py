@@ -89,7 +89,7 @@ class Network:
 def random_layers(
     sizes: list[int], activation: str, init_range: float | None, random: np.random.RandomState
 ) -> tuple[list[Array], list[Array]]:
-    """Uniform weights within `init_range` of zero, or else within Glorot and Bengio's bound."""
+    """Uniform weights within `init_range` of zero, or else within a bound that suits the layer."""
     check_memory(
         8.0 * _COPIES_IN_TRAINING * sum(float(rows) * columns for rows, columns in pairwise(sizes)),
         f"A network with layers of {sizes} units",
