@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skcours._core.eigen import Eigenpairs, dense_eigenpairs, largest_eigenpairs
+from skcours._core.eigen import Eigenpairs, block_for, dense_eigenpairs, largest_eigenpairs
 from skcours._core.kernel_operator import KernelOperator
 from skcours._core.kernel_reuse import blas_beside, cached, in_float32
 from skcours._core.memory import check_memory
@@ -13,6 +13,23 @@ from skcours._core.validation import check_no_overflow
 # LAPACK on the whole matrix wins up to this many rows, or rows for each eigenpair wanted.
 _DENSE_ROWS = 400
 _DENSE_ROWS_PER_PAIR = 16
+# The search starts from this many products on one row in so many, which saves two on all the rows.
+_GUESS_PRODUCTS = 3
+_GUESS_STRIDE = 8
+
+
+def _is_dense(size: int, count: int) -> bool:
+    return size <= max(_DENSE_ROWS, _DENSE_ROWS_PER_PAIR * count)
+
+
+def check_room_for_eigenpairs(size: int, count: int) -> None:
+    """Raise `MemoryError` if `CentredKernel.eigenpairs` would need a matrix that cannot fit."""
+    if _is_dense(size, count):
+        check_memory(
+            8.0 * size * (2 * size + 2 * count),
+            f"Finding {count:,} eigenvectors of a kernel matrix of {size:,} rows",
+            "Ask for a few, which needs no stored matrix.",
+        )
 
 
 class CentredKernel:
@@ -65,9 +82,9 @@ class CentredKernel:
         self, count: int, progress: Progress, *, tol: float = 1e-9, max_iter: int = 1000
     ) -> Eigenpairs:
         """The leading eigenpairs of B; see `largest_eigenpairs`."""
-        if self.size <= max(_DENSE_ROWS, _DENSE_ROWS_PER_PAIR * count):
+        if _is_dense(self.size, count):
             progress.update(f"decomposing the {self.size:,} x {self.size:,} matrix")
-            values, vectors = dense_eigenpairs(self._matrix(count), count)
+            values, vectors = dense_eigenpairs(self._matrix(), count)
             return Eigenpairs(values, vectors, np.zeros(count), 1, True)
         rough = in_float32(self.operator)
         with blas_beside(self.operator):
@@ -78,16 +95,29 @@ class CentredKernel:
                 tol=tol,
                 noise=self.noise,
                 max_iter=max_iter,
+                start=self._guess(count, rough or self.operator),
                 rough_product=None if rough is None else lambda block: self.product(block, rough),
                 report=progress.update,
             )
 
-    def _matrix(self, count: int) -> Array:
-        check_memory(
-            8.0 * self.size * (self.size + 3 * count),
-            f"Finding {count:,} eigenvectors of a kernel matrix of {self.size:,} rows",
-            "Ask for a few, which needs no stored matrix.",
-        )
+    def _guess(self, count: int, operator: KernelOperator) -> Array | None:
+        """Rough eigenvectors of a sample of the rows, extended to all by Nyström's formula."""
+        rows = np.arange(0, self.size, _GUESS_STRIDE)
+        if len(rows) < max(_DENSE_ROWS_PER_PAIR * count, 100):
+            return None
+        shares = self.shares[rows] / self.shares[rows].sum()
+        roots = np.sqrt(shares)[:, None]
+
+        def coef(vectors: Array) -> Array:
+            return roots * (vectors - self.centre * roots * (roots.T @ vectors))
+
+        vectors = np.random.default_rng(0).uniform(-1, 1, (len(rows), block_for(count, True)))
+        for _ in range(_GUESS_PRODUCTS):
+            image = operator.product(coef(vectors), rows, rows)
+            vectors = np.linalg.qr(roots * (image - self.centre * (shares @ image)))[0]
+        return self.project(self.roots[:, None] * operator.product(coef(vectors), None, rows))
+
+    def _matrix(self) -> Array:
         B = self.operator.matrix()
         if self.centre:
             B -= self.means[:, None]

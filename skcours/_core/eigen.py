@@ -17,8 +17,9 @@ Product = Callable[[Array], Array]
 _EPSILON = np.finfo(float).eps
 # Rounding leaves residuals of about this share of the norm of A.
 _ROUNDING = 200 * _EPSILON
-# Pairs beyond those wanted widen the gap that sets the rate. The engine multiplies by 8 at a time.
+# Pairs beyond those wanted widen the gap that sets the rate.
 _SPARE_PAIRS = 4
+# The engine multiplies by this many vectors at a time, and by twice as many in float32.
 _BLOCK_STEP = 8
 # The search space restarts at this many blocks, from the better half of itself.
 _MAX_BLOCKS = 8
@@ -81,7 +82,7 @@ def largest_eigenpairs(
         Receives a line of status after each product, as `Progress.update` does.
     """
     exclude = np.empty((size, 0)) if exclude is None else exclude
-    block = -(-(count + _SPARE_PAIRS) // _BLOCK_STEP) * _BLOCK_STEP
+    block = block_for(count, rough_product is not None)
     capacity = _MAX_BLOCKS * block
     check_memory(
         8.0 * size * 3 * min(capacity, size),
@@ -130,7 +131,13 @@ def largest_eigenpairs(
         if certified and (converged or exhausted):
             vectors = space.ritz_vectors(count)
             return Eigenpairs(values[:count], vectors, norms[:count], n_iter, converged)
-        directions = residuals[~done]
+        directions = residuals[~done][: block_for(np.sum(~done[:count]), rough_product is not None)]
+
+
+def block_for(count: int, rough: bool) -> int:
+    """How many vectors the search multiplies at a time."""
+    step = 2 * _BLOCK_STEP if rough else _BLOCK_STEP
+    return -(-(count + _SPARE_PAIRS) // step) * step
 
 
 def dense_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:

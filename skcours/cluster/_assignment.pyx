@@ -6,7 +6,6 @@ and float64 decides whatever falls within that bound. Equal distances go to the 
 """
 
 cimport cython
-from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
@@ -15,7 +14,7 @@ from skcours._core.pairwise cimport Pairing, Selection
 from skcours._core.rows cimport RowSet, Rows
 from skcours._core.tiles cimport STRIP_VECTORS, Tile, lanes, round_up
 from skcours._core.vector cimport dot, squared_distance
-from skcours.cluster._centres cimport add_row, distance_to
+from skcours.cluster._centres cimport Blur, add_row, distance_to, set_blur
 
 import numpy as np
 
@@ -35,8 +34,6 @@ cdef extern from "skcours/cluster/nearest.h" nogil:
 cdef Py_ssize_t BATCH_ROWS = 65536
 # The sums follow the moves. They are added up afresh when that has cancelled this much of them.
 cdef double CANCELLATION = 1e-4
-# Float32 products below this may have underflowed.
-cdef double UNDERFLOW = 1e-36
 
 
 cdef struct Search:
@@ -45,9 +42,7 @@ cdef struct Search:
     const Py_ssize_t* doubtful
     TwoSmallest* found  # for each doubtful row
     Py_ssize_t n_columns
-    # A searched distance d from row x is within `error` * (3 |x|^2 + 2 d) + `floor` of the truth.
-    double error
-    double floor
+    Blur blur
     # Row i keeps its centre c while expiry[i] > travel[c].
     double* expiry
     const double* travel
@@ -68,9 +63,9 @@ cdef TwoSmallest search_exactly(Search* search, Py_ssize_t i) noexcept nogil:
 
 cdef inline void settle(Search* search, Py_ssize_t i, TwoSmallest* found) noexcept nogil:
     """Make sure of the nearest centre of row i, and note how long it is certain to stay so."""
-    cdef double blur = 3 * search.error * search.rows.norms[i] + search.floor
-    cdef double upper = found.first * (1 + 2 * search.error) + blur
-    cdef double lower = found.second * (1 - 2 * search.error) - blur
+    cdef double blur = 3 * search.blur.error * search.rows.norms[i] + search.blur.floor
+    cdef double upper = found.first * (1 + 2 * search.blur.error) + blur
+    cdef double lower = found.second * (1 - 2 * search.blur.error) - blur
     if lower <= upper:
         found[0] = search_exactly(search, i)
         upper, lower = found.first * (1 + 1e-10), found.second
@@ -161,12 +156,11 @@ cdef class Assignment:
         )
         self.searched_centres.norms[n_clusters:] = np.finfo(dtype).max / 2
         self.pairing = Pairing(Kernel("sqeuclidean"), searched, self.searched_centres)
-        # One rounding for each term of a product, a few around it, and the tag of `two_smallest`.
-        error = (rows.longest + 12 + POSITIONS) * (FLT_EPSILON if single else DBL_EPSILON) / 2
+        cdef Blur blur
+        set_blur(&blur, searched, POSITIONS)
         self.search = Search(
             &rows.data, &self.centres.data, &self.doubtful[0], <TwoSmallest*>&self.found[0],
-            n_columns, error, UNDERFLOW * rows.longest if single else 0, &self.expiry[0],
-            &self.travel[0],
+            n_columns, blur, &self.expiry[0], &self.travel[0],
         )
 
     def move_to(self, const double[:, ::1] centres):
@@ -225,7 +219,9 @@ cdef class Assignment:
         for c in range(centres.shape[0]):
             self.travel[c] += self.shifts[c] + (runner_up if c == fastest else self.shifts[fastest])
 
-    cdef double cost_of_shift(self, Py_ssize_t c, const double* old, const double* new) noexcept nogil:
+    cdef double cost_of_shift(
+        self, Py_ssize_t c, const double* old, const double* new
+    ) noexcept nogil:
         """How the cost of cluster c changes when its centre moves and its rows stay."""
         cdef const double* total = &self.sum_of[c, 0]
         cdef double mass = self.mass_of[c], change = 0

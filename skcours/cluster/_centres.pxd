@@ -1,9 +1,24 @@
 # One float64 row of a `RowSet`, dense or compressed, against one dense centre.
 
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.stdint cimport int32_t
 
-from skcours._core.rows cimport RowSet, direct_distance
+from skcours._core.rows cimport RowSet, Rows, direct_distance
 from skcours._core.vector cimport axpy, squared_distance
+
+
+# A squared distance d from row x, found from products in the float type of the search, is within
+# `error` * (3 |x|^2 + 2 d) + `floor` of the truth.
+cdef struct Blur:
+    double error
+    double floor
+
+
+cdef inline void set_blur(Blur* blur, Rows searched, Py_ssize_t more_roundings) noexcept:
+    """One rounding for each term of a product and a few around it; and float32's underflow."""
+    cdef Py_ssize_t roundings = searched.longest + 12 + more_roundings
+    blur.error = roundings * (FLT_EPSILON if searched.data.single else DBL_EPSILON) / 2
+    blur.floor = roundings * 1e-37 if searched.data.single else 0
 
 
 cdef inline const double* dense_row(const RowSet* rows, Py_ssize_t i) noexcept nogil:

@@ -185,11 +185,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         # Labels come from the centres as they are published, so that `predict` agrees with them.
         centres = (best.solution + points.origin).astype(X.dtype)
         points = points if kept.all() else Points(X, weights)
-        nearest = points.assign(centres - points.origin)
-        within = np.bincount(nearest.labels, weights * nearest.distances(), self.n_clusters)
-        self._adopt(centres, best, nearest.labels, within, moments)
+        self._adopt(centres, best, *points.label(centres - points.origin), moments)
 
-        n_found = np.count_nonzero(nearest.masses)
+        n_found = np.count_nonzero(np.bincount(self.labels_, weights))
         if n_found < self.n_clusters:
             warnings.warn(
                 f"Number of distinct clusters ({n_found}) found smaller than n_clusters "
@@ -337,7 +335,7 @@ def _descend(
     elif start.centres is not None:
         centres = start.centres - points.origin
     elif start.draws is not None:
-        centres = points.take(plus_plus(points.rows, points.weights, *start.draws))
+        centres = points.take(plus_plus(points.rows, points.rough, points.weights, *start.draws))
     else:
         centres = points.take(start.rows)
 

@@ -76,9 +76,9 @@ class Points:
         self.rows = rows = Rows(X, self.origin)
         self.matrix = as_matrix(rows)
         self.reach = rows.norms.max()
-        self._rough = rows
+        self.rough = rows
         if _FLOAT32_RANGE[0] < self.reach < _FLOAT32_RANGE[1]:
-            self._rough = Rows(self.matrix, dtype=np.float32, compress=False)
+            self.rough = Rows(self.matrix, dtype=np.float32, compress=False)
 
     def check_resolution(self) -> None:
         """Raise if the rows differ, but by so little that their squared distances vanish."""
@@ -96,10 +96,16 @@ class Points:
             reach = max(self.reach, np.einsum("ij,ij->i", centres, centres).max())
         if not reach < _FLOAT64_RANGE[1]:
             check_no_overflow(np.inf)
-        searched = self._rough if reach < _FLOAT32_RANGE[1] else self.rows
+        searched = self.rough if reach < _FLOAT32_RANGE[1] else self.rows
         assignment = Assignment(self.rows, searched, self.weights, len(centres))
         assignment.move_to(np.ascontiguousarray(centres))
         return assignment
+
+    def label(self, centres: Array) -> tuple[Array, Array]:
+        """Each row's nearest centre, and each cluster's weighted sum of squared distances."""
+        nearest = self.assign(centres)
+        costs = self.weights * nearest.distances()
+        return nearest.labels, np.bincount(nearest.labels, costs, len(centres))
 
     def tally(self, centres: Array) -> Tally:
         """Sum the rows by nearest centre."""

@@ -98,7 +98,9 @@ cdef class RowByRow:
             self.absorb(own, i, -weight, own_distance)
             self.absorb(target, i, weight, target_distance)
 
-    cdef void absorb(self, Py_ssize_t c, Py_ssize_t i, double weight, double distance) noexcept nogil:
+    cdef void absorb(
+        self, Py_ssize_t c, Py_ssize_t i, double weight, double distance
+    ) noexcept nogil:
         """Add row i, at this squared distance, to mean c; a negative weight takes it out."""
         cdef double* mean = &self.mean_of[c, 0]
         cdef Py_ssize_t k, n_features = self.mean_of.shape[1]
@@ -130,4 +132,5 @@ cdef class RowByRow:
             self.norms[c] = dot(&self.mean_of[c, 0], &self.mean_of[c, 0], rows.n_features)
             self.lightest = min(self.lightest, self.masses[c])
         for i in range(rows.n_rows):
-            self.cost += self.weights[i] * distance_to(rows, i, &self.centres.data, self.label_of[i])
+            c = self.label_of[i]
+            self.cost += self.weights[i] * distance_to(rows, i, &self.centres.data, c)

@@ -11,10 +11,30 @@ enum { TRIALS = 8 };
 
 typedef struct { double first, second; ptrdiff_t position; } TwoSmallest;
 
+/* List and count the i in [start, stop) whose flags[i] has this bit, when few have. `flags` goes
+ * on with zeros to a multiple of eight. */
+PRIMITIVE ptrdiff_t sk_list_by_flag(
+    ptrdiff_t *out, ptrdiff_t start, ptrdiff_t stop, const uint8_t *flags, int bit
+) {
+    ptrdiff_t count = 0;
+    for (; start < stop; start += 8) {
+        uint64_t eight;
+        memcpy(&eight, flags + start, sizeof eight);
+        if (eight >> bit & 0x0101010101010101)
+            UNROLL for (ptrdiff_t i = start; i < start + 8; i++) {
+                out[count] = i;
+                count += flags[i] >> bit & 1;
+            }
+    }
+    return count;
+}
+
 #define TEMPLATE "skcours/cluster/nearest.h"
 #include "skcours/_core/each_real.h"
 
 #define sk_two_smallest(line, ...) BY_TYPE(sk_two_smallest, line)(line, __VA_ARGS__)
+#define sk_trial_distances(out, ...) BY_TYPE(sk_trial_distances, out)(out, __VA_ARGS__)
+#define sk_add_gains(gains, ...) BY_TYPE(sk_add_gains, gains)(gains, __VA_ARGS__)
 #endif
 #else
 
@@ -48,14 +68,13 @@ PRIMITIVE TwoSmallest NAME(sk_two_smallest)(const real *line, ptrdiff_t width) {
     return (TwoSmallest){least, NAME(smallest_lane)(second), tag & (POSITIONS - 1)};
 }
 
-#if REAL_BITS == 64
 #define TRIAL_VECTORS (TRIALS / LANES)
 
 /* The squared distances from one row to TRIALS others, whose feature f is line f of `table`,
  * times -2. `features` is NULL for a dense row. Four running sums hide the latency. */
-PRIMITIVE void sk_trial_distances(
-    double *out, const double *values, const int32_t *features, ptrdiff_t n_values, double norm,
-    const double *table, const double *table_norms
+PRIMITIVE void NAME(sk_trial_distances)(
+    real *out, const real *values, const int32_t *features, ptrdiff_t n_values, real norm,
+    const real *table, const real *table_norms
 ) {
     vec sums[4][TRIAL_VECTORS];
     UNROLL for (int u = 0; u < TRIAL_VECTORS; u++) {
@@ -66,12 +85,12 @@ PRIMITIVE void sk_trial_distances(
     ptrdiff_t k = 0;
     for (; k + 4 <= n_values; k += 4)
         UNROLL for (int r = 0; r < 4; r++) {
-            const double *line = table + TRIALS * (features ? features[k + r] : k + r);
+            const real *line = table + TRIALS * (features ? features[k + r] : k + r);
             UNROLL for (int u = 0; u < TRIAL_VECTORS; u++)
                 sums[r][u] += values[k + r] * v_load(line + u * LANES);
         }
     for (; k < n_values; k++) {
-        const double *line = table + TRIALS * (features ? features[k] : k);
+        const real *line = table + TRIALS * (features ? features[k] : k);
         UNROLL for (int u = 0; u < TRIAL_VECTORS; u++)
             sums[0][u] += values[k] * v_load(line + u * LANES);
     }
@@ -79,17 +98,16 @@ PRIMITIVE void sk_trial_distances(
         v_store(out + u * LANES, (sums[0][u] + sums[1][u]) + (sums[2][u] + sums[3][u]));
 }
 
-/* gains += weight * max(closest - distances, 0), over TRIALS values. Says whether any gained. */
-PRIMITIVE int sk_add_gains(double *gains, const double *distances, double closest, double weight) {
+/* gains += weight * max(limit - distances, 0), over TRIALS values. Bit t says that t gained. */
+PRIMITIVE int NAME(sk_add_gains)(real *gains, const real *distances, real limit, real weight) {
     int gained = 0;
     UNROLL for (int u = 0; u < TRIALS; u += LANES) {
-        vec gain = v_max(closest - v_load(distances + u), v_splat(0));
+        vec gain = v_max(limit - v_load(distances + u), v_splat(0));
         v_store(gains + u, v_load(gains + u) + weight * gain);
-        gained |= v_bits(gain > 0);
+        gained |= v_bits(gain > 0) << u;
     }
-    return gained != 0;
+    return gained;
 }
 #undef TRIAL_VECTORS
-#endif
 
 #endif

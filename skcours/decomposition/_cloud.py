@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.linalg.blas import dgemm, dsyrk
+from scipy.linalg.blas import dgemm, dsyr, dsyrk
 
 from skcours._core.eigen import dense_eigenpairs, largest_eigenpairs
 from skcours._core.memory import check_memory
+from skcours._core.moments import ColumnMoments
 from skcours._core.typing import Array, Matrix
 
 #: Gives the lower triangle of VᵀAᵀAV for a basis V in columns, or of AᵀA for None.
@@ -20,6 +21,8 @@ Scatter = Callable[[Array | None], Array]
 # Dense rows are centred about this many entries at a time, which stay in cache.
 _BLOCK_ENTRIES = 2**17
 _MIN_BLOCK_ROWS = 512
+# Means within this many deviations of 0 cancel so few digits that they are taken out afterwards.
+_NEAR_ORIGIN = 8
 # A scatter matrix fixes its eigenvalues to about 1e-16 of the largest. Those below this share
 # are found again from the rows, within the span of their own eigenvectors.
 _RESOLUTION = 1e-6
@@ -38,8 +41,20 @@ class Cloud:
         self.scale = scale
         self.roots = None if weights is None else np.sqrt(weights)
         self.X, self.mean = X, mean
+        self.near_origin = False
         if sparse.issparse(X):
             self._hold_sparse(X.astype(float), mean)
+
+    @classmethod
+    def of_whole(
+        cls, X: Matrix, moments: ColumnMoments, scale: Array | None, weights: Array | None
+    ) -> "Cloud":
+        """The cloud of all the rows, whose `moments` may show that centring can wait."""
+        cloud = cls(X, moments.mean, scale, weights)
+        if scale is None and weights is None and not sparse.issparse(X) and X.dtype == np.float64:
+            near = np.abs(moments.mean) <= _NEAR_ORIGIN * np.sqrt(moments.variance)
+            cloud.near_origin = bool(X.flags.forc and near.all())
+        return cloud
 
     def _hold_sparse(self, X: Matrix, mean: Array) -> None:
         """Keep A as X − roots meanᵀ, with X sparse and a mean too small to cancel any digits."""
@@ -96,6 +111,9 @@ class Cloud:
                 return _summed_squares(self._sparse_images(basis), basis.shape[1])
             total = self.X.T @ self.roots - self.mean * (self.roots @ self.roots) / 2
             return _less_both_outers((self.X.T @ self.X).toarray(), total, self.mean)
+        if basis is None and self.near_origin:
+            total = _summed_squares(iter([self.X.T]), self.shape[1])
+            return dsyr(-self.shape[0], self.mean, lower=True, a=total, overwrite_a=True)
         if basis is None:
             return _summed_squares((block.T for _, block in self._blocks()), self.shape[1])
         basis = np.asfortranarray(basis)

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skcours._core.centred_kernel import CentredKernel
+from skcours._core.centred_kernel import CentredKernel, check_room_for_eigenpairs
 from skcours._core.eigen import fix_signs
 from skcours._core.kernel import GAMMA_RULES, KERNEL_NAMES, resolve_gamma
 from skcours._core.kernel_reuse import kernel_between, kernel_of_pairs
@@ -217,6 +217,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if self.fit_inverse_transform and sparse.issparse(X):
             raise NotImplementedError("Inverse transform not implemented for sparse matrices!")
         n_rows = X.shape[0]
+        count = min(self.n_components or n_rows, n_rows)
+        check_room_for_eigenpairs(n_rows, count)
         self.gamma_ = resolve_gamma(self.gamma, self.kernel, X)
         # A centred linear kernel is the same about any origin, and most accurate about this one.
         self._origin = typical_row(X) if self.center and self.kernel == "linear" else None
@@ -228,7 +230,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                 operator, np.ones(n_rows), centre=self.center, cache_size=self.cache_size
             )
             pairs = matrix.eigenpairs(
-                min(self.n_components or n_rows, n_rows),
+                count,
                 progress,
                 tol=self.tol or _DEFAULT_TOL,
                 max_iter=self.max_iter or _DEFAULT_MAX_ITER,

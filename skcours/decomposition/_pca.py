@@ -178,7 +178,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if weights is not None and count <= np.count_nonzero(weights) < len(weights):
             rows, weights = X[weights > 0], weights[weights > 0]
         moments = column_moments(rows, weights)
-        cloud = Cloud(rows, moments.mean, self._scale_of(moments), weights)
+        cloud = Cloud.of_whole(rows, moments, self._scale_of(moments), weights)
         n_rows = X.shape[0] if weights is None else int(np.count_nonzero(weights))
         self._adopt(partial(principal_axes, cloud, count), moments, n_rows, X.dtype)
         return X
@@ -195,7 +195,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             return most - 1 if solver == "arpack" else most
         if isinstance(asked, str):
             if truncated:
-                raise ValueError(f"n_components={asked!r} cannot be a string with {solver=}.")
+                raise ValueError(f"n_components={asked!r} cannot be a string with svd_{solver=}.")
             if n_rows < n_columns:
                 raise ValueError("n_components='mle' is only supported if n_samples >= n_features")
             return most

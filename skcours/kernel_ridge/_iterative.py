@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from skcours._core.centred_kernel import CentredKernel
+from skcours._core.centred_kernel import CentredKernel, check_room_for_eigenpairs
 from skcours._core.eigen import Eigenpairs
 from skcours._core.kernel import GAMMA_RULES, KERNEL_RULES, Kernel, resolve_gamma
 from skcours._core.kernel_operator import KernelOperator
@@ -183,6 +183,8 @@ class IterativeKernelRegressor(KernelRegressorMixin, BaseEstimator):
             f"Keeping {self.n_stages:,} stages of {len(y):,} rows",
             "Lower n_stages; method='cg' needs the fewest.",
         )
+        if self.method == "spectral":
+            check_room_for_eigenpairs(len(y), most_stages)
         rows, kept = rows_of_positive_weight(X, weights, self.kernel), weights > 0
         weights, unit = weights[kept], unit_of(y[kept])
         target = y[kept] / unit
