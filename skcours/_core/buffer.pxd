@@ -9,4 +9,5 @@ cdef class Buffer:
 cdef class Arena:
     cdef void* newest
 
+    cdef void* empty(self, size_t count, size_t item_size) except NULL nogil
     cdef void* zeros(self, size_t count, size_t item_size) except NULL nogil

@@ -1,7 +1,7 @@
 """Scratch memory for code without the GIL: aligned to a cache line, and freed with its owner."""
 
 cimport cython
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, malloc
 
 cdef size_t CACHE_LINE = 64
 
@@ -10,9 +10,10 @@ cdef inline void* next_line(void* address) noexcept nogil:
     return <char*>address + CACHE_LINE - <size_t>address % CACHE_LINE
 
 
-cdef void* allocate(size_t n_bytes) except NULL nogil:
-    """Zeros, with room to skip to the next cache line."""
-    cdef void* allocation = calloc(n_bytes + CACHE_LINE, 1)
+cdef void* allocate(size_t n_bytes, bint zeroed) except NULL nogil:
+    """Memory with room to skip to the next cache line."""
+    n_bytes += CACHE_LINE
+    cdef void* allocation = calloc(n_bytes, 1) if zeroed else malloc(n_bytes)
     if allocation == NULL:
         with gil:
             raise MemoryError(f"Could not allocate {n_bytes / 1e9:.1f} GB of scratch memory.")
@@ -27,7 +28,7 @@ cdef class Buffer:
         """At least `n_bytes`. The contents are lost when it has to grow."""
         cdef void* larger
         if self.data == NULL or n_bytes > self.size:
-            larger = allocate(n_bytes)
+            larger = allocate(n_bytes, True)
             free(self.allocation)
             self.allocation, self.data, self.size = larger, next_line(larger), n_bytes
         return self.data
@@ -40,14 +41,20 @@ cdef class Buffer:
 cdef class Arena:
     """Any number of blocks of fixed size. Each starts with a link to the one before."""
 
+    cdef void* empty(self, size_t count, size_t item_size) except NULL nogil:
+        return adopt(self, allocate(count * item_size, False))
+
     cdef void* zeros(self, size_t count, size_t item_size) except NULL nogil:
-        cdef void** block = <void**>allocate(count * item_size)
-        block[0] = self.newest
-        self.newest = block
-        return next_line(block)
+        return adopt(self, allocate(count * item_size, True))
 
     def __dealloc__(self):
         cdef void* block
         while self.newest != NULL:
             block, self.newest = self.newest, (<void**>self.newest)[0]
             free(block)
+
+
+cdef inline void* adopt(Arena arena, void* block) noexcept nogil:
+    (<void**>block)[0] = arena.newest
+    arena.newest = block
+    return next_line(block)

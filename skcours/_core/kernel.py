@@ -88,6 +88,8 @@ def _entry_variance(X: Matrix, weights: Array | None) -> float:
     n_rows, n_features = X.shape
     weights = np.ones(n_rows) if weights is None else weights
     shares = weights / (weights.sum() * n_features)
+    if sparse.issparse(X) and n_rows * n_features <= _VARIANCE_CHUNK:
+        X = X.toarray()  # one chunk, summed as dense input is
     if sparse.issparse(X):
         X = X.tocsr()
         counts = np.diff(X.indptr)

@@ -124,7 +124,13 @@ def encode_labels(y: Array, *, min_classes: int = 2) -> tuple[Array, Array]:
     return classes, codes
 
 
+class OverflowingInputError(ValueError):
+    """Finite input is too large to compute with."""
+
+
 def check_no_overflow(values: Data, what: str = "X") -> None:
     """Raise if quantities computed from finite input are not finite."""
     if not np.isfinite(values).all():
-        raise ValueError(f"{what} holds values too large to compute with: they overflow. Rescale.")
+        raise OverflowingInputError(
+            f"{what} holds values too large to compute with: they overflow. Rescale."
+        )

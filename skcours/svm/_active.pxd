@@ -29,7 +29,6 @@ cdef struct Candidate:
 
 # A batch of variables that were set aside together, and β of those that stayed at that moment.
 cdef struct Batch:
-    Py_ssize_t first_aside
     Py_ssize_t end_aside
     Py_ssize_t first_record
 
@@ -49,6 +48,7 @@ cdef class ActiveSet:
     cdef double* gains      # by position in `order`, as of the last `survey`
     cdef double* losses
     cdef char* chosen
+    cdef char* leaving
     cdef Candidate* heap
     cdef Py_ssize_t* spare
     cdef Batch* batches

@@ -6,13 +6,10 @@ from libc.string cimport memcpy
 from skcours.svm._block cimport MAX_BLOCK
 from skcours.svm._variable cimport is_free
 
-import os
 # Shrink once this share of the active variables is firmly at a bound.
-cdef double MIN_SHRINK = float(os.environ.get("T_SHRINK", 0.25))
-# Firmly means beyond the extremes by this share of the violation.
-cdef double SHRINK_MARGIN = float(os.environ.get("T_MARGIN", 0))
-# The share of a working set that free variables of the last one may keep.
-cdef double MAX_KEPT = float(os.environ.get("T_KEPT", 0.6))
+cdef double MIN_SHRINK = 0.15
+# The share of a working set that free variables of the last one may keep (`california`).
+cdef double MAX_KEPT = 0.45
 # Batches shrink geometrically, which bounds their number and the records that they need.
 cdef Py_ssize_t MAX_BATCHES = 256
 
@@ -25,16 +22,17 @@ cdef class ActiveSet:
         self.n_variables = self.count = n
         self.epsilon, self.n_constraints = epsilon, n_constraints
         self.arena = Arena()
-        self.variables = <Variable*>self.arena.zeros(n, sizeof(Variable))
-        self.order = <Py_ssize_t*>self.arena.zeros(n, sizeof(Py_ssize_t))
-        self.spare = <Py_ssize_t*>self.arena.zeros(n, sizeof(Py_ssize_t))
-        self.gains = <double*>self.arena.zeros(n, sizeof(double))
-        self.losses = <double*>self.arena.zeros(n, sizeof(double))
+        self.variables = <Variable*>self.arena.empty(n, sizeof(Variable))
+        self.order = <Py_ssize_t*>self.arena.empty(n, sizeof(Py_ssize_t))
+        self.spare = <Py_ssize_t*>self.arena.empty(n, sizeof(Py_ssize_t))
+        self.gains = <double*>self.arena.empty(n, sizeof(double))
+        self.losses = <double*>self.arena.empty(n, sizeof(double))
         self.chosen = <char*>self.arena.zeros(n, sizeof(char))
-        self.working = <Py_ssize_t*>self.arena.zeros(min(n, MAX_BLOCK), sizeof(Py_ssize_t))
-        self.heap = <Candidate*>self.arena.zeros(min(n, MAX_BLOCK), sizeof(Candidate))
-        self.batches = <Batch*>self.arena.zeros(MAX_BATCHES, sizeof(Batch))
-        self.records = <Candidate*>self.arena.zeros(<size_t>(n / MIN_SHRINK), sizeof(Candidate))
+        self.leaving = <char*>self.arena.empty(n, sizeof(char))
+        self.working = <Py_ssize_t*>self.arena.empty(min(n, MAX_BLOCK), sizeof(Py_ssize_t))
+        self.heap = <Candidate*>self.arena.empty(min(n, MAX_BLOCK), sizeof(Candidate))
+        self.batches = <Batch*>self.arena.empty(MAX_BATCHES, sizeof(Batch))
+        self.records = <Candidate*>self.arena.empty(<size_t>(n / MIN_SHRINK), sizeof(Candidate))
         cdef Py_ssize_t v
         for v in range(n):
             self.order[v] = v
@@ -84,26 +82,19 @@ cdef class ActiveSet:
 
     cdef void shrink(self) noexcept nogil:
         """Set aside the variables that no pair step could move, if there are enough of them."""
-        cdef Py_ssize_t position, v, n_aside = 0, n_staying = 0
+        cdef Py_ssize_t position, n_leaving = 0
+        cdef int group = 0
         for position in range(self.count):
-            n_aside += is_firm(self, position)
-        if n_aside < MIN_SHRINK * self.count or self.n_batches == MAX_BATCHES:
-            return
-        self.batches[self.n_batches] = Batch(self.count - n_aside, self.count, self.n_records)
-        self.n_batches += 1
-        for position in range(self.count):
-            v = self.order[position]
-            if is_firm(self, position):
-                self.spare[position - n_staying] = v
-            else:
-                self.order[n_staying] = v
-                self.gains[n_staying] = self.gains[position]
-                self.losses[n_staying] = self.losses[position]
-                self.records[self.n_records + n_staying] = Candidate(self.variables[v].beta, v)
-                n_staying += 1
-        memcpy(self.order + n_staying, self.spare, n_aside * sizeof(Py_ssize_t))
-        self.count = n_staying
-        self.n_records += n_staying
+            if self.n_constraints == 2:
+                group = self.variables[self.order[position]].group
+            self.leaving[position] = (
+                (self.gains[position] < self.extremes.bottom[group])
+                & (self.losses[position] > self.extremes.top[group])
+                & (self.gains[position] != self.losses[position])
+            )
+            n_leaving += self.leaving[position]
+        if n_leaving >= MIN_SHRINK * self.count:
+            set_aside(self)
 
     cdef Py_ssize_t reopen_batch(self, Py_ssize_t* moved, double* changes) noexcept nogil:
         """Make the latest batch active again, and list the changes of β that it has missed."""
@@ -118,14 +109,27 @@ cdef class ActiveSet:
         return n_moved
 
 
-cdef inline bint is_firm(ActiveSet active, Py_ssize_t position) noexcept nogil:
-    cdef int group = active.variables[active.order[position]].group if active.n_constraints == 2 else 0
-    cdef double margin = SHRINK_MARGIN * active.extremes.violation
-    return (
-        (active.gains[position] < active.extremes.bottom[group] - margin)
-        & (active.losses[position] > active.extremes.top[group] + margin)
-        & (active.gains[position] != active.losses[position])
-    )
+cdef void set_aside(ActiveSet active) noexcept nogil:
+    """Make a batch of the variables marked in `leaving`. Both parts keep their order."""
+    if active.n_batches == MAX_BATCHES:
+        return
+    cdef Py_ssize_t position, v, n_staying = 0
+    cdef Candidate* records = active.records + active.n_records
+    for position in range(active.count):
+        # Write to both parts and advance one, which spares a branch.
+        v = active.spare[position - n_staying] = active.order[position]
+        active.order[n_staying] = v
+        active.gains[n_staying] = active.gains[position]
+        active.losses[n_staying] = active.losses[position]
+        n_staying += not active.leaving[position]
+    for position in range(n_staying):
+        v = active.order[position]
+        records[position] = Candidate(active.variables[v].beta, v)
+    memcpy(active.order + n_staying, active.spare, (active.count - n_staying) * sizeof(Py_ssize_t))
+    active.batches[active.n_batches] = Batch(active.count, active.n_records)
+    active.n_batches += 1
+    active.count = n_staying
+    active.n_records += n_staying
 
 
 cdef void add_violators(ActiveSet active, int group, bint rising, Py_ssize_t wanted) noexcept nogil:

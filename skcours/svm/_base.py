@@ -22,8 +22,14 @@ from skcours._core.progress import Progress
 from skcours._core.rows import subtract_centre
 from skcours._core.threads import map_in_threads, serial_blas, thread_count
 from skcours._core.typing import Array, Data, Matrix
-from skcours._core.validation import FLOAT_DTYPES, check_input, check_no_overflow, check_weights
-from skcours.svm._machines import Limits, Machine, Task
+from skcours._core.validation import (
+    FLOAT_DTYPES,
+    OverflowingInputError,
+    check_input,
+    check_no_overflow,
+    check_weights,
+)
+from skcours.svm._machines import NOT_FINITE, Limits, Machine, Task
 from skcours.svm._training_kernel import Reader, TrainingKernel
 
 Result = TypeVar("Result")
@@ -36,8 +42,9 @@ _MIN_CHUNK_ROWS = 256
 
 _ADVICE = {
     "max_iter": (
-        "Solver terminated early (max_iter={max_iter}) at KKT violation {violation:.2g}, above "
-        "tol={tol:g}. Raise max_iter, or scale the columns with StandardScaler or MinMaxScaler."
+        # Programs silence this warning by matching its beginning, so that is scikit-learn's.
+        "Solver terminated early (max_iter={max_iter}).  Consider pre-processing your data with "
+        "StandardScaler or MinMaxScaler. The KKT violation is {violation:.2g}, above tol={tol:g}."
     ),
     "rounding": (
         "Rounding keeps the KKT violation at {violation:.2g}, above tol={tol:g}. Scale the "
@@ -83,7 +90,7 @@ class BaseSVM(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self.kernel != "precomputed"
         tags.input_tags.positive_only = self.kernel == "min"
         return tags
 
@@ -95,7 +102,10 @@ class BaseSVM(BaseEstimator):
         if previous is not None and previous.shape_fit_[0] != len(training.y):
             previous = None
         tasks, used = self._tasks(training, previous)
-        kernel = self._training_kernel(training, used)
+        try:
+            kernel = self._training_kernel(training, used)
+        except OverflowingInputError as error:
+            raise OverflowingInputError(f"{NOT_FINITE}: {error}") from None
         self._store(training, kernel, tasks, self._run(kernel, tasks, self._solve))
         self._after_fit(training, kernel, tasks)
         return self
@@ -109,6 +119,8 @@ class BaseSVM(BaseEstimator):
             X, y = check_input(self, X, y, accept_sparse="csr", dtype=FLOAT_DTYPES)
             if self.kernel == "precomputed":
                 check_square(X)
+                if sparse.issparse(X):
+                    raise TypeError("Sparse precomputed kernels are not supported: make it dense.")
         return Training(X, self._check_targets(y), check_svm_weights(sample_weight, len(y)))
 
     def _check_targets(self, y: Array) -> Array:

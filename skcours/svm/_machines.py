@@ -15,6 +15,8 @@ from skcours.svm._training_kernel import Reader
 # margin would be under a millionth of the data's radius, which float64 cannot tell from none.
 _MAX_HARD_MASS = 2e12
 
+NOT_FINITE = "The dual coefficients or intercepts are not finite"
+
 
 class Task(NamedTuple):
     """The rows of one machine: their places in the kernel matrix, targets or signs, and positive
@@ -51,10 +53,7 @@ class Machine(NamedTuple):
 def _machine(solution: Solution, limits: Limits, cost: float, scale: float = 1.0) -> Machine:
     """The machine of a solution, with f divided by `scale`."""
     if not (isfinite(solution.squared_norm) and isfinite(solution.offsets[0])):
-        raise ValueError(
-            "The dual coefficients or intercepts are not finite. The input data may contain large "
-            "values and need to be preprocessed, or C may be too large."
-        )
+        raise ValueError(f"{NOT_FINITE}: they overflow. Rescale the data, or lower C.")
     trouble = None
     if solution.violation > limits.tol:
         trouble = "rounding" if solution.at_rounding else "effort"

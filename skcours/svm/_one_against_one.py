@@ -101,6 +101,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         if sum(len(rows) > 0 for rows in members) < 2:
             raise ValueError(
                 "Invalid input - all samples with positive weights belong to the same class."
+                + (" So the specified nu is infeasible." if hasattr(self, "nu") else "")
             )
 
         table = None

@@ -22,19 +22,20 @@ from skcours.svm._block cimport MAX_BLOCK, Block
 from skcours.svm._sources cimport Source
 from skcours.svm._variable cimport Variable, is_free
 
-import os
 from typing import NamedTuple
 
 import numpy as np
 
-# The working set holds about this many times the free variables, within these limits.
-cdef double SIZE_PER_FREE = float(os.environ.get("T_FREE", 1.5))
-cdef double SIZE_PER_ROOT = float(os.environ.get("T_ROOT", 3))
-cdef Py_ssize_t MIN_SIZE = int(os.environ.get("T_MIN", 96))
-cdef Py_ssize_t MAX_SIZE = int(os.environ.get("T_MAX", 1024))
+# The working set holds this many times the free variables or the root of all the variables,
+# whichever is more, within these limits. The optimum is flat on the benchmarks' data.
+cdef double SIZE_PER_FREE = 1.5
+cdef double SIZE_PER_ROOT = 3.5
+cdef Py_ssize_t MIN_SIZE = 96
+cdef Py_ssize_t MAX_SIZE = 1024
 # A round brings the working set's violation down to this share of the whole one.
-cdef double ROUND_GOAL = float(os.environ.get("T_GOAL", 0.1))
-cdef bint TRACE = int(os.environ.get("T_TRACE", 0))
+cdef double ROUND_GOAL = 0.12
+# A float32 sum over one panel is off by at most this share of Σ|weights|.
+cdef double SUMMING_ERROR = 6 * FLT_EPSILON
 # A programme this small is solved to rounding whatever `tol` is, for some microseconds more.
 MAX_EXACT_SIZE = 200
 cdef double EXACT_TOL = 1e-11
@@ -89,6 +90,8 @@ cdef class Solver:
     cdef char* trusted  # whether the residual is good to float64 rounding
     cdef double travel  # Σ|change of β| over all updates of the residuals
     cdef int n_idle_rounds
+    cdef double mass, squares  # Σ|β| and Σβ²k(x, x)
+    cdef double fast_mass  # a bound on ‖·‖₁ of the net change of β that a residual saw in float32
 
     cdef Arena arena
     cdef Py_ssize_t* listed
@@ -107,10 +110,10 @@ cdef class Solver:
 
         self.arena = Arena()
         self.trusted = <char*>self.arena.zeros(self.n, sizeof(char))
-        self.listed = <Py_ssize_t*>self.arena.zeros(4 * self.n, sizeof(Py_ssize_t))
+        self.listed = <Py_ssize_t*>self.arena.empty(4 * self.n, sizeof(Py_ssize_t))
         self.moved = self.listed + self.n
         self.left_rows, self.right_rows = self.moved + self.n, self.moved + 2 * self.n
-        self.changes = <double*>self.arena.zeros(2 * self.n, sizeof(double))
+        self.changes = <double*>self.arena.empty(2 * self.n, sizeof(double))
         self.products = self.changes + self.n
 
         self.active = ActiveSet(self.n, self.epsilon, self.n_constraints)
@@ -118,6 +121,7 @@ cdef class Solver:
         self.read(programme.lower, programme.upper, programme.start, programme.groups)
         self.block = Block(self.epsilon, self.n_constraints, self.kernel_scale, self.pulse)
         self.choose_source()
+        self.fast_mass = self.mass
         with nogil:
             self.recompute(self.active.order, self.n)
 
@@ -131,10 +135,16 @@ cdef class Solver:
                 0 if start is None else start[v], lower[v], upper[v], 0,
                 0 if groups is None else groups[v],
             )
-            self.travel += fabs(self.variables[v].beta)
+            self.account(v, 0)
             self.kernel_scale = max(self.kernel_scale, self.diagonal[self.rows[v]])
             self.target_scale = max(self.target_scale, fabs(self.target[v]))
         self.kernel_scale = self.kernel_scale or 1
+        self.travel = self.mass
+
+    cdef inline void account(self, Py_ssize_t v, double old) noexcept nogil:
+        cdef double new = self.variables[v].beta
+        self.mass += fabs(new) - fabs(old)
+        self.squares += (new - old) * (new + old) * self.diagonal[self.rows[v]]
 
     cdef void choose_source(self) noexcept:
         fast = self.fast_source is not None and not self.is_small
@@ -156,6 +166,9 @@ cdef class Solver:
             variable.beta *= scale
             variable.residual += (scale - 1) * (variable.residual - self.target[v])
         self.travel *= scale
+        self.mass *= scale
+        self.squares *= scale * scale
+        self.fast_mass *= scale
         if scale != 1:
             self.choose_source()
 
@@ -170,6 +183,8 @@ cdef class Solver:
         self.block.n_steps = self.n_idle_rounds = 0
         self.block.effort = 0
         cdef bint may_go_on = True
+        if self.source.single:
+            self.fast_mass += self.mass
         with nogil:
             while True:
                 may_go_on = may_go_on and self.descend(goal, max_steps)
@@ -195,14 +210,11 @@ cdef class Solver:
             if (
                 self.block.n_steps >= max_steps or self.block.effort > max_effort
                 or self.n_idle_rounds > MAX_IDLE_ROUNDS
-                or (self.max_mass < INFINITY and self.mass() > self.max_mass)
+                or self.mass > self.max_mass
             ):
                 return False
 
-            size = <Py_ssize_t>max(SIZE_PER_FREE * extremes.n_free, SIZE_PER_ROOT * sqrt(self.n))
-            size = min(max(size, MIN_SIZE), MAX_SIZE, <Py_ssize_t>MAX_BLOCK - 1)
-            if self.is_small:
-                size = self.n
+            size = self.working_size()
             if self.active.count > size:
                 self.active.shrink()
             self.active.choose(size)
@@ -211,6 +223,13 @@ cdef class Solver:
             else:
                 goal = max(goal * 0.9, (1e-3 if self.source.single else 1e-9) * extremes.violation)
             self.run_round(goal, max_steps)
+
+    cdef Py_ssize_t working_size(self) noexcept nogil:
+        if self.is_small:
+            return self.n
+        cdef double size = SIZE_PER_FREE * self.active.extremes.n_free
+        size = max(size, SIZE_PER_ROOT * sqrt(self.n), MIN_SIZE)
+        return min(<Py_ssize_t>size, MAX_SIZE, <Py_ssize_t>MAX_BLOCK - 1)
 
     cdef int run_round(self, double goal, Py_ssize_t max_steps) except -1 nogil:
         cdef const Py_ssize_t* working = self.active.working
@@ -221,18 +240,16 @@ cdef class Solver:
         cdef double[2] offsets = [self.middle(0), self.middle(1)]
         self.block.solve(offsets, self.active.extremes.violation, goal, max_steps)
 
-        cdef double beta, travel = 0
+        cdef double old, travel = 0
         for k in range(size):
-            beta = self.block.variables[k].beta
-            if beta != self.variables[working[k]].beta:
+            old = self.variables[working[k]].beta
+            if self.block.variables[k].beta != old:
+                self.variables[working[k]].beta = self.block.variables[k].beta
+                self.account(working[k], old)
                 self.moved[n_moved] = working[k]
-                self.changes[n_moved] = beta - self.variables[working[k]].beta
-                self.variables[working[k]].beta = beta
+                self.changes[n_moved] = self.block.variables[k].beta - old
                 travel += fabs(self.changes[n_moved])
                 n_moved += 1
-        if TRACE:
-            with gil:
-                print(self.source.single, self.active.count, "free", self.active.extremes.n_free, "q", size, "moved", n_moved, "steps", self.block.n_steps, self.active.extremes.violation)
         self.update(self.active.order, self.active.count, n_moved)
         self.travel += travel
         self.n_idle_rounds += not travel > 16 * DBL_EPSILON * self.travel
@@ -284,9 +301,6 @@ cdef class Solver:
             first = self.active.count
             n_moved = self.active.reopen_batch(self.moved, self.changes)
             self.update(self.active.order + first, self.active.count - first, n_moved)
-            if TRACE:
-                with gil:
-                    print("reopen", self.active.count - first, n_moved)
         self.active.survey()
         return 0
 
@@ -294,13 +308,14 @@ cdef class Solver:
         """Go over to float64, and recompute each residual whose error could change the answer."""
         cdef Py_ssize_t v, count
         if self.source.single:
+            self.fast_mass += self.mass
             with gil:
                 self.source = self.exact_source
         elif DBL_EPSILON * self.travel * self.kernel_scale > 1e-3 * tol:
             # Rounding may have built up over the updates. A recomputation is not itself checked
             # for ever: it counts as an idle round.
             self.recompute(self.active.order, self.n)
-            self.travel = self.mass()
+            self.travel = self.mass
             self.n_idle_rounds += 10
             self.active.survey()
         while True:
@@ -310,43 +325,30 @@ cdef class Solver:
                 count += not self.trusted[v] and self.is_in_doubt(v)
             if count == 0:
                 return 0
-            if TRACE:
-                with gil:
-                    print("verify", count)
             self.recompute(self.listed, count)
             self.active.survey()
 
-    cdef bint is_in_doubt(self, Py_ssize_t v) noexcept nogil:
+    cdef inline bint is_in_doubt(self, Py_ssize_t v) noexcept nogil:
         """Whether a float32 residual enters βᵀKβ, or could be an extreme of its group."""
         cdef Variable* variable = &self.variables[v]
-        cdef double error = self.fast_errors[self.rows[v]] * self.travel
+        cdef double error = (
+            self.fast_errors[self.rows[v]] * self.fast_mass + SUMMING_ERROR * self.travel
+        )
         cdef double top = self.active.extremes.top[variable.group]
         cdef double bottom = self.active.extremes.bottom[variable.group]
         return not (
-            variable.beta == 0
-            and rise_gain(variable, self.epsilon) + error < min(top, bottom)
-            and fall_loss(variable, self.epsilon) - error > max(top, bottom)
+            (variable.beta == 0)
+            & (rise_gain(variable, self.epsilon) + error < min(top, bottom))
+            & (fall_loss(variable, self.epsilon) - error > max(top, bottom))
         )
 
     cdef double noise(self) noexcept nogil:
         """The violation that rounding alone would typically cause, in the precision in use."""
-        cdef double beta, squares = 0
-        cdef Py_ssize_t v
-        for v in range(self.n):
-            beta = self.variables[v].beta
-            squares += beta * beta * self.diagonal[self.rows[v]]
+        cdef double precision = FLT_EPSILON if self.source.single else DBL_EPSILON
         return (
             4 * DBL_EPSILON * self.target_scale
-            + (FLT_EPSILON if self.source.single else DBL_EPSILON)
-            * sqrt(squares) * sqrt(self.kernel_scale)
+            + precision * sqrt(fabs(self.squares)) * sqrt(self.kernel_scale)
         )
-
-    cdef double mass(self) noexcept nogil:
-        cdef double total = 0
-        cdef Py_ssize_t v
-        for v in range(self.n):
-            total += fabs(self.variables[v].beta)
-        return total
 
     cdef double middle(self, int group) noexcept nogil:
         """The middle of a group's extremes, or the one that exists."""

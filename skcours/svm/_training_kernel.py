@@ -4,10 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from skcours._core.kernel import Kernel
-from skcours._core.memory import check_memory
 from skcours._core.pairwise import Pairing
 from skcours._core.pulse import Pulse
 from skcours._core.rows import Rows, typical_row
@@ -16,10 +14,9 @@ from skcours._core.validation import check_no_overflow
 from skcours.svm._smo import MAX_EXACT_SIZE
 from skcours.svm._sources import FusedSource, LinearSource, Source, StoredSource
 
-import os
 
 # Storing the matrix pays once a value takes this many nanoseconds (`mnist5k`, `reviews`).
-_STORE_COST = float(os.environ.get("T_STORE", 4.0))
+_STORE_COST = 4.0
 # Float32 can guide the search while gamma ‖x‖² stays within these limits: below, kernel values
 # are too close to 1, and above, distances lose too many digits.
 _FLOAT32_EXPONENTS = (1e-3, 1e4)
@@ -68,7 +65,8 @@ class TrainingKernel:
         self._fast_rows: Rows | None = None
         self._fast_errors: Array | None = None
         if kernel.name == "precomputed":
-            self._hold(_as_dense(X))
+            # The matrix is symmetric, so Fortran order needs no copy.
+            self._hold(np.ascontiguousarray(X.T if X.flags.f_contiguous else X))
             return
 
         if len(used) < X.shape[0]:
@@ -112,10 +110,11 @@ class TrainingKernel:
             return
         self._fast_rows = self.kernel.rows(X, self.centre, np.float32)
         # A squared distance d of t terms is off by at most (t/2 + 6) u (‖x‖ + ‖y‖)², and
-        # ‖y‖ ≤ ‖x‖ + √d, so exp(−γd) is off by at most (t/2 + 6) u (8γ‖x‖² + 1) whatever y is.
-        # The exponential and the sum over a panel add 24 u.
-        terms = self._fast_rows.longest
-        self._fast_errors = _FLOAT32_ROUNDING * ((terms / 2 + 6) * (8 * gamma * norms + 1) + 24)
+        # ‖y‖ ≤ ‖x‖ + √d. With r² = γ‖x‖², exp(−γd) is then off by at most
+        # (t/2 + 6) u (4r² + 1.72r + 0.37) whatever y is. The exponential itself adds 10 u.
+        radii = np.sqrt(gamma * norms)
+        growth = (self._fast_rows.longest / 2 + 6) * ((4 * radii + 1.72) * radii + 0.37)
+        self._fast_errors = _FLOAT32_ROUNDING * (growth + 10)
 
     def reader(self, report: Callable[[float], None] | None = None) -> Reader:
         """Fresh workspaces. `report` hears the KKT violation ten times a second."""
@@ -123,16 +122,10 @@ class TrainingKernel:
         if self._matrix is not None:
             return Reader(StoredSource(self._matrix, pulse), None, pulse, self.diagonal, None)
         pairing = Pairing(self.kernel, self._rows, self._rows, pulse=pulse)
-        exact = (LinearSource if self.kernel.name == "linear" else FusedSource)(pairing)
+        # On few rows the engine is as quick, and gives sparse and dense input the same bits.
+        is_linear = self.kernel.name == "linear" and len(self.diagonal) > MAX_EXACT_SIZE
+        exact = (LinearSource if is_linear else FusedSource)(pairing)
         fast = None
         if (rows := self._fast_rows) is not None:
             fast = FusedSource(Pairing(self.kernel, rows, rows, pairing.team, pulse))
         return Reader(exact, fast, pulse, self.diagonal, self._fast_errors)
-
-
-def _as_dense(K: Matrix) -> Array:
-    if sparse.issparse(K):
-        check_memory(8 * K.shape[0] ** 2, "The precomputed kernel matrix", "Use fewer rows.")
-        K = K.toarray()
-    # The matrix is symmetric, so Fortran order needs no copy.
-    return np.ascontiguousarray(K.T if K.flags.f_contiguous else K)
