@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -19,6 +20,7 @@ from skcours._core.linear import as_sparse
 from skcours._core.memory import check_memory
 from skcours._core.parameters import BOOLEAN, POSITIVE, VERBOSE, Integer, Real, check_parameters
 from skcours._core.progress import Progress
+from skcours._core.rollback import rollback_on_error
 from skcours._core.rows import subtract_centre
 from skcours._core.threads import map_in_threads, serial_blas, thread_count
 from skcours._core.typing import Array, Data, Matrix
@@ -94,20 +96,27 @@ class BaseSVM(BaseEstimator):
         tags.input_tags.positive_only = self.kernel == "min"
         return tags
 
-    def _fit(self, X: Data, y: Data, sample_weight: Data) -> Self:
+    def _fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data,
+        guess: Callable[[Training, Task], Array] | None = None,
+    ) -> Self:
+        """`guess`, if given, returns the coefficients from which a task should start."""
         check_parameters(self)
         is_warm = getattr(self, "warm_start", False) and hasattr(self, "support_")
         previous = copy.copy(self) if is_warm else None
-        training = self._check_training(X, y, sample_weight)
-        if previous is not None and previous.shape_fit_[0] != len(training.y):
-            previous = None
-        tasks, used = self._tasks(training, previous)
-        try:
+        with rollback_on_error(self):
+            training = self._check_training(X, y, sample_weight)
+            if previous is not None and previous.shape_fit_[0] != len(training.y):
+                previous = None
+            tasks, used = self._tasks(training, previous)
+            if guess is not None:
+                tasks = [task._replace(guess=guess(training, task)) for task in tasks]
             kernel = self._training_kernel(training, used)
-        except OverflowingInputError as error:
-            raise OverflowingInputError(f"{NOT_FINITE}: {error}") from None
-        self._store(training, kernel, tasks, self._run(kernel, tasks, self._solve))
-        self._after_fit(training, kernel, tasks)
+            self._store(training, kernel, tasks, self._run(kernel, tasks, self._solve))
+            self._after_fit(training, kernel, tasks)
         return self
 
     def _check_training(self, X: Data, y: Data, sample_weight: Data) -> Training:
@@ -143,24 +152,34 @@ class BaseSVM(BaseEstimator):
     def _limits(self) -> Limits:
         return Limits(self.tol, self.max_iter)
 
-    def _training_kernel(self, training: Training, used: Array) -> TrainingKernel:
+    @property
+    def _kernel(self) -> Kernel:
+        """The fitted kernel. A callable's matrix is given to the solver as if precomputed."""
+        name = "precomputed" if callable(self.kernel) else self.kernel
+        return Kernel(name, self._gamma, self.degree, self.coef0)
+
+    def _settle_kernel(self, training: Training) -> tuple[Kernel, Matrix]:
+        """The kernel with a numeric gamma, and the rows or the matrix that it applies to."""
         X, n_rows = training.X, len(training.y)
         if callable(self.kernel):
-            check_memory(
-                8 * n_rows**2, "The matrix of a callable kernel", "Name a built-in kernel."
+            check_memory(8 * n_rows**2, "The matrix of a callable kernel", "Name a built-in one.")
+            return Kernel("precomputed"), checked_block(self.kernel(X, X), (n_rows, n_rows))
+        rows, weights = X, training.weights
+        if self.kernel != "precomputed" and not weights.all():
+            rows, weights = X[weights > 0], weights[weights > 0]
+        gamma = resolve_gamma(self.gamma, self.kernel, rows, weights)
+        return Kernel(self.kernel, gamma, self.degree, self.coef0), X
+
+    def _training_kernel(self, training: Training, used: Array) -> TrainingKernel:
+        try:
+            return TrainingKernel(
+                *self._settle_kernel(training),
+                used,
+                centred=bool(self._is_centred),
+                cache_bytes=self.cache_size * 2**20,
             )
-            X = checked_block(self.kernel(X, X), (n_rows, n_rows))
-        kernel = Kernel("precomputed")
-        if not (callable(self.kernel) or self.kernel == "precomputed"):
-            counted = training.weights > 0
-            rows, weights = (X, training.weights)
-            if not counted.all():
-                rows, weights = X[counted], weights[counted]
-            gamma = resolve_gamma(self.gamma, self.kernel, rows, weights)
-            kernel = Kernel(self.kernel, gamma, self.degree, self.coef0)
-        return TrainingKernel(
-            kernel, X, used, centred=bool(self._is_centred), cache_bytes=self.cache_size * 2**20
-        )
+        except OverflowingInputError as error:
+            raise OverflowingInputError(f"{NOT_FINITE}: {error}") from None
 
     def _run(
         self, kernel: TrainingKernel, tasks: Sequence[Task], solve: Callable[[Reader, Task], Result]
@@ -244,10 +263,19 @@ class BaseSVM(BaseEstimator):
         table[self.support_] = self._dense_dual_coef().T
         return table
 
+    def _support_blocks(self) -> list[Array]:
+        """The places in `support_` that are summed together: all, or those of each class."""
+        return [np.arange(len(self.support_))]
+
+    def _combine(self, sums: Array, intercepts: Array) -> Array:
+        """A score for each row and machine, from sums by block, row and row of `dual_coef_`."""
+        return sums[0] + intercepts
+
     def _expand(self, product: Callable[[Array, Array], Array], intercepts: Array) -> Array:
         """A score for each machine, given `product(weights, which support vectors)`."""
-        dual_coef = self._dense_dual_coef()
-        return product(dual_coef.T, np.arange(dual_coef.shape[1])) + intercepts
+        weights = self._dense_dual_coef().T
+        sums = np.array([product(weights[block], block) for block in self._support_blocks()])
+        return self._combine(sums, intercepts)
 
     def _linear_coef(self, centre: Array | None) -> Array:
         """Σβx for each machine. Its intercept, found on centred rows, moves to the origin."""
@@ -288,19 +316,18 @@ class BaseSVM(BaseEstimator):
                 yield np.ascontiguousarray(scores)
             return
 
-        is_given = callable(self.kernel) or self.kernel == "precomputed"
+        is_given = self._kernel.name == "precomputed"
         columns = self.support_ if is_given else np.arange(len(self.support_))
         if len(columns) == 0:
             yield np.tile(self.intercept_, (X.shape[0], 1))
             return
-        name = "precomputed" if is_given else self.kernel
-        kernel = Kernel(name, self._gamma, self.degree, self.coef0)
-        operator = kernel_operator(kernel, X, self.support_vectors_)
+        operator = kernel_operator(self._kernel, X, self.support_vectors_)
+
+        def product(rows: Array, weights: Array, which: Array) -> Array:
+            return operator.product(weights, rows, columns[which])
+
         for rows in chunks:
-            yield self._expand(
-                lambda weights, which, rows=rows: operator.product(weights, rows, columns[which]),  # type: ignore[misc]
-                self.intercept_,
-            )
+            yield self._expand(partial(product, rows), self.intercept_)
 
     def _check_queries(self, X: Data) -> Matrix:
         """X as a checked matrix; for a callable kernel, its matrix against the training rows."""

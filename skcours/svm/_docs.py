@@ -52,6 +52,49 @@ break_ties : bool, default=False
     Settle tied votes by the summed scores rather than for the first class.
 random_state : int, RandomState or None, default=None
     Draws the inner folds of ``probability``, and nothing else.""",
+    "gammas": """\
+gammas : int or array-like, default=5
+    The values of gamma, or how many to take from 0.1 to 10 times a unit that suits the data: 1 over
+    the sum of the columns' variances for ``"rbf"``, or of their standard deviations for
+    ``"laplacian"``, and ``"scale"`` for the others.""",
+    "search": """\
+cv : int, splitter or iterable, default=None
+    The folds; by default five, stratified for a classifier.
+scoring : str, callable, list, dict or None, default=None
+    One scorer or several, as ``GridSearchCV`` takes them; by default the model's own score.
+refit : bool, str or callable, default=True
+    Whether to fit the best setting on all the rows. With several scorers, the name of the one that
+    chooses. A callable takes ``cv_results_`` and returns the index of its choice.
+error_score : float or "raise", default=numpy.nan
+    The score of a fit that fails, such as a hard margin that does not exist.
+return_train_score : bool, default=False
+    Also score the training rows of each fold.
+n_jobs : int, default=None
+    Matters only under a joblib backend for a cluster. Locally, folds share the library's threads.
+verbose : bool, default=False
+    Show a live count of the folds done.""",
+    "search_attributes": """\
+cv_results_ : dict
+    The scores of every setting, in the format of ``GridSearchCV``. The times are those of a whole
+    run along C, shared out evenly.
+best_params_ : dict
+    The best setting; among equals, the one that comes first.
+best_score_ : float
+    Its mean score on the held-out rows.
+best_index_ : int
+    Its place in ``cv_results_``.
+best_estimator_ : estimator
+    The model refitted with it, which has the certificate and the geometry.
+refit_time_ : float
+    The seconds that this took.
+n_iter_ : int or ndarray
+    Its solver's steps.
+n_splits_ : int
+    The number of folds.
+n_features_in_ : int
+    The number of columns of the training data.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if it was a data frame.""",
     "classifier_attributes": """\
 classes_ : ndarray of shape (n_classes,)
     The sorted labels. Pairs come in the order (0, 1), (0, 2), ..., (1, 2), ...

@@ -1,6 +1,6 @@
 """Any number of classes, from one machine for each pair."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, Self
 
@@ -175,12 +175,13 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             solved.append(task._replace(guess=table[task.rows, opponent_slot]))
         self.probA_, self.probB_ = np.array(self._run(kernel, solved, calibrate)).T.copy()
 
-    def _expand(self, product: Callable[[Array, Array], Array], intercepts: Array) -> Array:
-        if len(self.classes_) == 2:
-            return super()._expand(product, intercepts)
-        weights = self._dense_dual_coef().T
-        blocks = np.split(np.arange(len(weights)), self.n_support_.cumsum()[:-1])
-        return pair_scores(np.array([product(weights[at], at) for at in blocks]), intercepts)
+    def _support_blocks(self) -> list[Array]:
+        (places,) = super()._support_blocks()
+        is_binary = len(self.classes_) == 2
+        return [places] if is_binary else np.split(places, self.n_support_.cumsum()[:-1])
+
+    def _combine(self, sums: Array, intercepts: Array) -> Array:
+        return sums[0] + intercepts if len(sums) == 1 else pair_scores(sums, intercepts)
 
     def decision_function(self, X: Data) -> Array:
         """Score each row.

@@ -186,6 +186,10 @@ cdef class Solver:
         if self.source.single:
             self.fast_mass += self.mass
         with nogil:
+            # Float32 could only spoil a start that is already this good.
+            self.active.survey()
+            if self.source.single and self.active.extremes.violation < 30 * self.noise():
+                self.verify(goal)
             while True:
                 may_go_on = may_go_on and self.descend(goal, max_steps)
                 self.reopen()

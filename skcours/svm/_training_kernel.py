@@ -1,7 +1,8 @@
 """The kernel between training rows, prepared once for all class pairs, folds and values of C."""
 
+import copy
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -86,6 +87,16 @@ class TrainingKernel:
             self._hold(matrix)
         elif kernel.name == "rbf" and len(used) > MAX_EXACT_SIZE:
             self._prepare_float32(X)
+
+    @property
+    def is_stored(self) -> bool:
+        return self._matrix is not None
+
+    def restricted(self, rows: Array) -> Self:
+        """The kernel of `X[rows]`, which shares all its memory with this one."""
+        part = copy.copy(self)
+        part.position = self.position[rows]
+        return part
 
     def _hold(self, matrix: Array) -> None:
         self._matrix = matrix

@@ -1,0 +1,332 @@
+"""What `SVCCV` and `SVRCV` share: the grid, its results in `GridSearchCV`'s format, and the refit."""
+
+import numbers
+import time
+from collections.abc import Callable, Iterable
+from inspect import signature
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from skcours._core.folds import Fold, map_folds, weighty_folds
+from skcours._core.kernel import resolve_gamma
+from skcours._core.moments import column_moments
+from skcours._core.parameters import (
+    ARRAY_LIKE,
+    BOOLEAN,
+    CALLABLE,
+    CV,
+    N_JOBS,
+    Integer,
+    OneOf,
+    check_arguments,
+    check_parameters,
+)
+from skcours._core.progress import Progress
+from skcours._core.rollback import rollback_on_error
+from skcours._core.typing import Array, Data, Matrix
+from skcours._core.validation import FLOAT_DTYPES, check_input, check_no_overflow
+from skcours.svm._base import BaseSVM, check_svm_weights
+from skcours.svm._grid import Cell, Rows, Scoring, run_fold, score
+
+GRID_RULES = [Integer(1), ARRAY_LIKE]
+_WITH_GAMMA = ("rbf", "laplacian", "poly", "sigmoid")
+# Below this many rows, threads would mostly wait for the GIL.
+_MIN_PARALLEL_ROWS = 400
+
+
+def spread_out(values: Any, low: float, high: float) -> list[Any]:
+    """The values given, or that many from `low` to `high` on a logarithmic scale."""
+    if isinstance(values, numbers.Integral):
+        ends = (low, high) if int(values) > 1 else (np.sqrt(low) * np.sqrt(high),) * 2
+        return np.geomspace(*ends, int(values)).tolist()
+    return list(values)
+
+
+def after_refit(model: Any) -> bool:
+    if not model.refit:
+        raise AttributeError(f"This {type(model).__name__} was initialized with `refit=False`.")
+    return True
+
+
+class BaseSVMCV(BaseEstimator):
+    """A subclass names its `_model_class`, and may extend `_grid`."""
+
+    _model_class: type[BaseSVM]
+    _LARGEST_C: float
+    _rules: dict[str, list[Any]] = {
+        "Cs": GRID_RULES,
+        "gammas": GRID_RULES,
+        "cv": CV,
+        "scoring": [str, CALLABLE, list, tuple, set, dict, None],
+        "refit": [BOOLEAN, str, CALLABLE],
+        "error_score": [OneOf("raise"), numbers.Real],
+        "return_train_score": [BOOLEAN],
+        "n_jobs": N_JOBS,
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = self._model().__sklearn_tags__().input_tags
+        return tags
+
+    def _model(self, **setting: Any) -> Any:
+        """An unfitted model with our fixed parameters. Progress is ours to show."""
+        names = signature(self._model_class).parameters.keys() & vars(self).keys() - {"verbose"}
+        return self._model_class(**{name: getattr(self, name) for name in names} | setting)
+
+    def _grid(self, X: Matrix, y: Array, weights: Array) -> dict[str, list[Any]]:
+        """The values to try. Default ranges follow the scale of the kernel and of the columns."""
+        kernel_size, gamma = 1.0, 1.0
+        shares = weights / weights.sum()
+        if self.kernel in ("rbf", "laplacian", "linear"):
+            variances = column_moments(X, weights).variance
+            spread = (np.sqrt(variances) if self.kernel == "laplacian" else variances).sum()
+            check_no_overflow(spread)
+            gamma = 1 / spread if spread > 1e-290 else resolve_gamma("scale", "rbf", X, weights)
+            kernel_size = 1 / gamma if self.kernel == "linear" else 1.0
+        elif self.kernel in _WITH_GAMMA:
+            gamma = resolve_gamma("scale", self.kernel, X, weights)
+        elif self.kernel == "min":
+            kernel_size = (X.T @ shares).sum()
+        elif self.kernel == "precomputed":
+            kernel_size = np.abs(X.diagonal()) @ shares
+        unit = self._target_unit(y, weights) / (kernel_size or 1.0)
+        grid = {"C": spread_out(self.Cs, unit / 10, unit * self._LARGEST_C)}
+        if self.kernel in _WITH_GAMMA or not isinstance(self.gammas, numbers.Integral):
+            grid["gamma"] = spread_out(self.gammas, gamma / 10, gamma * 10)
+        return grid
+
+    def _target_unit(self, y: Array, weights: Array) -> float:
+        return 1.0
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
+        """Score every setting on every fold, and refit the best on all the rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows, or with ``kernel="precomputed"`` their square kernel matrix.
+        y : array-like of shape (n_samples,)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for the fits and the scores. A fold with no weight on one side is left out.
+        groups : array-like of shape (n_samples,), default=None
+            Passed to the splitter.
+
+        Returns
+        -------
+        self
+            The fitted search.
+        """
+        check_parameters(self)
+        with rollback_on_error(self):
+            checked, y = check_input(self, X, y, accept_sparse="csr", dtype=FLOAT_DTYPES)
+            weights = check_svm_weights(sample_weight, len(y))
+            data = Rows(checked, y, None if sample_weight is None else weights)
+            probe = self._model()
+            probe._tasks(probe._check_training(*data), None)  # faults of the data, not of a fold
+            if is_classifier(self):
+                self.classes_ = probe.classes_
+            grid = self._grid(checked, y, weights)
+            self._check_grid(grid)
+            splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+            folds = weighty_folds(splitter.split(checked, y, groups), weights)
+            scoring = self._scoring(probe)
+
+            settings = list(ParameterGrid(grid))
+            cells = self._search(data, grid, settings, folds, scoring)
+            self.cv_results_ = _tabulate(settings, cells, self.error_score)
+            self.n_splits_ = len(folds)
+            self._choose(X, y, sample_weight)
+        return self
+
+    def _check_grid(self, grid: dict[str, list[Any]]) -> None:
+        owner = type(self).__name__
+        for name, values in grid.items():
+            if not values:
+                raise ValueError(f"The {name + 's'!r} parameter of {owner} must not be empty.")
+            for value in values:
+                rules = {name + "s": self._model_class._rules[name]}
+                check_arguments(owner, rules, **{name + "s": value})
+
+    def _scoring(self, model: Any) -> Scoring:
+        named: Any = {"score": self.scoring}
+        if isinstance(self.scoring, list | tuple | set):
+            named = {name: name for name in self.scoring}
+        elif isinstance(self.scoring, dict):
+            named = self.scoring
+        scorers = {name: check_scoring(model, scoring) for name, scoring in named.items()}
+        return Scoring(scorers, self.return_train_score, self.error_score == "raise")
+
+    def _search(
+        self,
+        data: Rows,
+        grid: dict[str, list[Any]],
+        settings: list[dict[str, Any]],
+        folds: list[Fold],
+        scoring: Scoring,
+    ) -> list[list[Cell]]:
+        """The cells, by setting and then by fold. One job runs along C, with all else fixed."""
+        Cs = sorted(set(grid["C"]))
+        lines = list(ParameterGrid({name: grid[name] for name in grid if name != "C"}))
+        # Only a scorer can ask the folds' models for probabilities.
+        unused = {"probability": False} if is_classifier(self) and self.scoring is None else {}
+        templates = [self._model(**line | unused) for line in lines]
+        parallel = len(data.y) >= _MIN_PARALLEL_ROWS
+
+        def run(jobs: Iterable[tuple[Any, Fold]], shared: Any) -> list[list[Cell]]:
+            return map_folds(
+                lambda job: run_fold(job[0], data, job[1], Cs, scoring, shared),
+                list(jobs),
+                self.n_jobs,
+                parallel,
+                progress,
+            )
+
+        # A stored kernel matrix serves all the folds, one gamma at a time. Otherwise the kernel
+        # is quicker to compute than to keep, and all the jobs can run together.
+        done: list[list[Cell]] = []
+        with Progress(type(self).__name__, self.verbose) as progress:
+            for position, template in enumerate(templates):
+                shared = _stored_kernel(template, data)
+                batch = [template] if shared else templates[position:]
+                done += run(((each, fold) for each in batch for fold in folds), shared)
+                if not shared:
+                    break
+
+        def cells_of(setting: dict[str, Any]) -> list[Cell]:
+            line = lines.index({name: setting[name] for name in setting if name != "C"})
+            jobs = done[line * len(folds) : (line + 1) * len(folds)]
+            return [job[Cs.index(setting["C"])] for job in jobs]
+
+        return [cells_of(setting) for setting in settings]
+
+    def _metric(self) -> str | None:
+        """The name of the score that chooses, if there is one."""
+        names = [key[len("rank_test_") :] for key in self.cv_results_ if "rank_test_" in key]
+        if names == ["score"]:
+            return "score"
+        if self.refit and not callable(self.refit) and self.refit not in names:
+            raise ValueError(
+                "For multi-metric scoring, the parameter refit must be set to a scorer key among "
+                f"{names}, to a callable, or to False. Got {self.refit!r}."
+            )
+        return self.refit if self.refit in names else None
+
+    def _choose(self, X: Data, y: Array, sample_weight: Data) -> None:
+        results, metric = self.cv_results_, self._metric()
+        for name in [key for key in vars(self) if key.startswith("best_")]:
+            delattr(self, name)
+        if callable(self.refit):
+            self.best_index_ = int(self.refit(results))
+        elif metric is not None:
+            self.best_index_ = int(results[f"rank_test_{metric}"].argmin())
+            self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
+        else:
+            return
+        self.best_params_ = results["params"][self.best_index_]
+        if self.refit:
+            start = time.perf_counter()
+            self.best_estimator_ = self._model(**self.best_params_).fit(X, y, sample_weight)
+            self.refit_time_ = time.perf_counter() - start
+            self.n_iter_ = self.best_estimator_.n_iter_
+
+    def _best(self, X: Data) -> Any:
+        """The refitted model. A wrong X is reported under our name, not its."""
+        check_is_fitted(self)
+        if getattr(X, "ndim", 0) == 2 and X.shape[1] != self.n_features_in_:
+            check_input(self, X, accept_sparse="csr", reset=False)
+        return self.best_estimator_
+
+    @available_if(after_refit)
+    def predict(self, X: Data) -> Array:
+        """Predict with the best model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows, or with ``kernel="precomputed"`` their kernel against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predictions of ``best_estimator_``.
+        """
+        return self._best(X).predict(X)
+
+    @available_if(after_refit)
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """Score the best model by the metric that chose it.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows, or with ``kernel="precomputed"`` their kernel against the training rows.
+        y : array-like of shape (n_samples,)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        float
+            Higher is better. With several metrics and a callable ``refit``, the first is used.
+        """
+        model, metric = self._best(X), self._metric()
+        scorers: dict[Any, Callable] = self._scoring(model).scorers
+        scorer = scorers.get(metric) or next(iter(scorers.values()))
+        value = score(scorer, model, Rows(X, y, sample_weight))
+        return value.get(metric, next(iter(value.values()))) if isinstance(value, dict) else value
+
+
+def _stored_kernel(template: Any, data: Rows) -> Any:
+    """The kernel of all the rows, if it is the same in every fold and worth storing."""
+    if template.kernel == "precomputed" or (
+        isinstance(template.gamma, str) and template.kernel in _WITH_GAMMA
+    ):
+        return None
+    model = type(template)(**template.get_params())
+    training = model._check_training(*data)
+    kernel = model._training_kernel(training, model._tasks(training, None)[1])
+    return kernel if kernel.is_stored else None
+
+
+def _tabulate(settings: list[dict], cells: list[list[Cell]], error_score: Any) -> dict[str, Any]:
+    """`cv_results_`."""
+    succeeded = [cell for row in cells for cell in row if cell.test is not None]
+    if not succeeded:
+        raise ValueError("All the fits failed. Set error_score='raise' to see why.")
+    results: dict[str, Any] = {}
+
+    def summarise(name: str, values: Array) -> None:
+        results[f"mean_{name}"], results[f"std_{name}"] = values.mean(axis=1), values.std(axis=1)
+
+    for name in ("fit_time", "score_time"):
+        summarise(name, np.array([[getattr(cell, name) for cell in row] for row in cells]))
+    for name in settings[0]:
+        values = [setting[name] for setting in settings]
+        dtype = object if any(isinstance(value, str) for value in values) else None
+        results[f"param_{name}"] = np.ma.MaskedArray(np.array(values, dtype), mask=False)
+    results["params"] = settings
+
+    for metric in succeeded[0].test or ():
+        for side in ("test", "train") if succeeded[0].train else ("test",):
+            verdicts = [[getattr(cell, side) or {} for cell in row] for row in cells]
+            scores = np.array(
+                [[v.get(metric, error_score) for v in row] for row in verdicts], float
+            )
+            for split, column in enumerate(scores.T):
+                results[f"split{split}_{side}_{metric}"] = column
+            summarise(f"{side}_{metric}", scores)
+            if side == "test":
+                means = np.nan_to_num(scores.mean(axis=1), nan=-np.inf)
+                results[f"rank_test_{metric}"] = rankdata(-means, method="min").astype(np.int32)
+    return results

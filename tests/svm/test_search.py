@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
+
+from skcours.svm import SVC, SVCCV, SVR, SVRCV
+from tests.svm.optimality import gram, noisy_wave, overlapping_classes
+
+CS = [10, 0.1, 1.0]
+
+
+def assert_same_search(ours, theirs):
+    assert ours.cv_results_.keys() == theirs.cv_results_.keys()
+    for key, expected in theirs.cv_results_.items():
+        if key.startswith("param"):
+            assert list(ours.cv_results_[key]) == list(expected)
+        elif not key.endswith("_time"):
+            assert_allclose(ours.cv_results_[key], expected, atol=1e-6, err_msg=key, strict=True)
+    assert (ours.best_params_, ours.best_index_) == (theirs.best_params_, theirs.best_index_)
+    assert_allclose(ours.best_score_, theirs.best_score_, atol=1e-6)
+
+
+def few_support_vectors(model, X, y):
+    return -len(model.support_) + model.score(X[:5], y[:5])
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "fixed", "options"),
+    [
+        (3, {}, {"return_train_score": True}),
+        (2, {"class_weight": "balanced"}, {"scoring": "roc_auc"}),
+        (2, {"fit_intercept": False}, {"scoring": few_support_vectors}),
+        (3, {"kernel": "laplacian"}, {"scoring": ["accuracy", "f1_macro"], "refit": "f1_macro"}),
+        (2, {"probability": True, "random_state": 0}, {"scoring": "neg_log_loss"}),
+    ],
+)
+def test_classifier_equals_grid_search_cell_by_cell(n_classes, fixed, options):
+    X, y = overlapping_classes(520, n_classes=n_classes)
+    fixed, gammas = fixed | {"tol": 1e-9}, [0.1, "scale"]
+    options = options | {"cv": ShuffleSplit(2, random_state=0)}
+    ours = SVCCV(Cs=CS, gammas=gammas, **fixed, **options).fit(X, y)
+    theirs = GridSearchCV(SVC(**fixed), {"C": CS, "gamma": gammas}, **options).fit(X, y)
+    assert_same_search(ours, theirs)
+    assert_array_equal(ours.decision_function(X), theirs.decision_function(X))
+    assert ours.score(X, y) == theirs.score(X, y)
+
+
+def test_regressor_equals_grid_search_with_groups_and_weights():
+    X, y = noisy_wave(420)
+    extras = {"groups": np.arange(420) % 7, "sample_weight": np.arange(420) % 3}
+    options = {"cv": GroupKFold(3), "scoring": "neg_mean_absolute_error"}
+    ours = SVRCV(Cs=CS, gammas=[0.2, 1], epsilons=[0.3, 0.05], tol=1e-9, **options)
+    theirs = GridSearchCV(
+        SVR(tol=1e-9), {"C": CS, "gamma": [0.2, 1], "epsilon": [0.3, 0.05]}, **options
+    )
+    assert_same_search(ours.fit(X, y, **extras), theirs.fit(X, y, **extras))
+
+
+@pytest.mark.parametrize("form", ["wide", "sparse", "precomputed", "callable", "linear"])
+def test_every_form_of_kernel_is_split_rightly(form):
+    X, y = overlapping_classes(90, 120 if form == "wide" else 3, n_classes=3)
+    kernel = {"precomputed": form, "linear": form, "callable": lambda A, B: A @ B.T}.get(
+        form, "rbf"
+    )
+    X = {"precomputed": gram(SVC(gamma=0.2), X), "sparse": sparse.csr_array(X)}.get(form, X)
+    options = {"cv": 3, "scoring": lambda model, X, y: model.decision_function(X).std()}
+    ours = SVCCV(kernel=kernel, Cs=[0.02, 0.005], gammas=[0.01, 0.02], **options).fit(X, y)
+    theirs = GridSearchCV(SVC(kernel=kernel), {"C": ours.Cs, "gamma": ours.gammas}, **options)
+    assert_allclose(
+        ours.cv_results_["mean_test_score"], theirs.fit(X, y).cv_results_["mean_test_score"]
+    )
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "laplacian"])
+def test_default_grids_follow_the_data(kernel):
+    X, y = noisy_wave(60)
+    plain = SVRCV(kernel=kernel, Cs=3, gammas=3, epsilons=2, cv=3).fit(X, y)
+    moved = SVRCV(kernel=kernel, Cs=3, gammas=3, epsilons=2, cv=3).fit(50 * X + [0, 1e6, 0], y / 99)
+    assert_allclose(*(each.cv_results_["mean_test_score"] for each in (moved, plain)), atol=1e-5)
+
+
+def test_a_fit_that_fails_scores_nan_and_spares_the_others():
+    X, y = overlapping_classes(60, 1)
+    search = SVCCV(kernel="linear", Cs=[np.inf, 1], cv=2)
+    with pytest.warns(FitFailedWarning, match="cannot be separated"):
+        search.fit(X, y)
+    assert np.isnan(search.cv_results_["mean_test_score"][0])
+    assert search.best_params_ == {"C": 1}
+    with pytest.raises(ValueError, match="cannot be separated"):
+        search.set_params(error_score="raise").fit(X, y)
+
+
+def test_refit_may_be_a_rule_or_off(capsys):
+    X, y = overlapping_classes(40)
+    search = SVCCV(Cs=CS, gammas=[1], refit=lambda results: 2, verbose=True).fit(X, y)
+    assert search.best_estimator_.C == CS[2]
+    assert "5 of 5 folds" in capsys.readouterr().out
+    search.set_params(refit=False).fit(X, y)
+    assert not hasattr(search, "predict")
+    assert not hasattr(search, "best_estimator_")
+    with pytest.raises(ValueError, match="multi-metric"):
+        search.set_params(refit=True, scoring=["accuracy", "f1"]).fit(X, y)
+    with pytest.raises(ValueError, match="'Cs' parameter"):
+        SVCCV(Cs=[1, -1]).fit(X, y)
