@@ -40,10 +40,6 @@ class CentredKernel:
 
     Attributes
     ----------
-    means : ndarray of shape (n_rows,)
-        The weighted column means of K, or zeros if not `centre`.
-    trace : float
-        That of B.
     noise : float
         The error that rounding leaves in B times a unit vector.
     """
@@ -55,13 +51,24 @@ class CentredKernel:
         self.size, self.centre = len(weights), centre
         self.roots, self.shares = np.sqrt(weights), weights / weights.sum()
         self._axis = np.sqrt(self.shares) if centre else np.zeros(self.size)
-        self.means = self.operator.product(self.shares) if centre else np.zeros(self.size)
-        diagonal = self.operator.diagonal()
+        self._means = None if centre else np.zeros(self.size)
+        self._diagonal = self.operator.diagonal()
         with np.errstate(over="ignore", invalid="ignore"):
-            self.trace = float((weights * (diagonal - self.means)).sum())
-            magnitude = (weights * np.maximum(np.abs(diagonal), np.abs(self.means))).sum()
-        check_no_overflow([self.trace, magnitude], "The kernel matrix")
+            magnitude = (weights * np.abs(self._diagonal)).sum()
+        check_no_overflow(magnitude, "The kernel matrix")
         self.noise = 8 * np.finfo(float).eps * float(magnitude)
+
+    @property
+    def means(self) -> Array:
+        """The weighted column means of K, or zeros if not `centre`."""
+        if self._means is None:
+            self._means = self.operator.product(self.shares)
+        return self._means
+
+    @property
+    def trace(self) -> float:
+        """That of B."""
+        return float((self.roots**2 * (self._diagonal - self.means)).sum())
 
     def project(self, vectors: Array) -> Array:
         """P times each column."""
@@ -70,7 +77,13 @@ class CentredKernel:
     def product(self, vectors: Array, operator: KernelOperator | None = None) -> Array:
         """B times each column, perhaps through another form of the same `operator`."""
         roots = self.roots[:, None]
-        image = (operator or self.operator).product(roots * self.project(vectors))
+        coef = roots * self.project(vectors)
+        if operator is None and self._means is None:
+            # The means ride on the first exact product, which saves a pass over the kernel.
+            image = self.operator.product(np.c_[coef, self.shares])
+            image, self._means = image[:, :-1], image[:, -1].copy()
+        else:
+            image = (operator or self.operator).product(coef)
         return self.project(roots * image)
 
     def expansion(self, vectors: Array) -> tuple[Array, Array]:

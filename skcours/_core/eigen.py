@@ -179,6 +179,13 @@ def _unit_rows(rows: Array) -> Array:
     return rows / np.where(norms > 0, norms, 1)[:, None]
 
 
+def _whitened(rows: Array) -> tuple[Array, Array]:
+    """Orthonormal mixtures of rows no longer than 1, and their squared lengths before scaling."""
+    squares, mixtures = np.linalg.eigh(rows @ rows.T)
+    kept = squares > 1e4 * _EPSILON
+    return (mixtures[:, kept] / np.sqrt(squares[kept])).T @ rows, squares[kept]
+
+
 class _SearchSpace:
     """An orthonormal basis in rows, their images under A, and the Ritz pairs of A on their span."""
 
@@ -203,8 +210,8 @@ class _SearchSpace:
         return len(new) > 0
 
     def refresh(self, count: int, product: Product) -> None:
-        """Compute the images of the leading Ritz vectors afresh."""
-        self._rotate(min(self.size, len(self.basis) // 2))
+        """Restart from a few Ritz vectors, with the leading `count` images computed afresh."""
+        self._rotate(min(self.size, len(self.basis) // 4))
         rows = slice(0, min(count, self.size))
         self.images[rows] = self._image(self.basis[rows], product)
         self._project(slice(0, self.size))
@@ -239,13 +246,16 @@ class _SearchSpace:
         self.projection[:keep, :keep] = np.diag(self.values)
 
     def _orthonormalised(self, rows: Array) -> Array:
-        """An orthonormal basis of what these rows add. The second round mends the first."""
-        rows = _unit_rows(rows)
-        for smallest in (1e4 * _EPSILON, 0.25):
+        """An orthonormal basis of what these rows add.
+
+        Residuals are nearly orthogonal to the basis already, so one round is usually enough.
+        """
+        rows = _whitened(_unit_rows(rows))[0]
+        for _ in range(3):
             for known in (self.exclude, self.basis[: self.size]):
                 if len(known):
                     rows -= (rows @ known.T) @ known
-            squares, mixtures = np.linalg.eigh(rows @ rows.T)
-            kept = squares > smallest
-            rows = (mixtures[:, kept] / np.sqrt(squares[kept])).T @ rows
+            rows, squares = _whitened(rows)
+            if (squares > 0.25).all():
+                break
         return rows

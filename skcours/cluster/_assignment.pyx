@@ -156,12 +156,11 @@ cdef class Assignment:
         )
         self.searched_centres.norms[n_clusters:] = np.finfo(dtype).max / 2
         self.pairing = Pairing(Kernel("sqeuclidean"), searched, self.searched_centres)
-        cdef Blur blur
-        set_blur(&blur, searched, POSITIONS)
         self.search = Search(
             &rows.data, &self.centres.data, &self.doubtful[0], <TwoSmallest*>&self.found[0],
-            n_columns, blur, &self.expiry[0], &self.travel[0],
+            n_columns, Blur(0, 0), &self.expiry[0], &self.travel[0],
         )
+        set_blur(&self.search.blur, searched, POSITIONS)
 
     def move_to(self, const double[:, ::1] centres):
         """Assign every row to the nearest of these centres."""
@@ -235,7 +234,8 @@ cdef class Assignment:
         cdef int32_t* labels = &self.label_of[0]
         cdef const double* expiry = self.search.expiry
         cdef const double* travel = self.search.travel
-        cdef Py_ssize_t i, position, target, count = 0
+        cdef Py_ssize_t i, position, target, count = 0, n_movers = 0
+        cdef TwoSmallest* found = self.search.found
         for i in range(start, stop):
             doubtful[count] = i
             count += expiry[i] <= travel[labels[i]]
@@ -243,12 +243,16 @@ cdef class Assignment:
             Selection(doubtful, count), Selection(NULL, self.search.n_columns), keep_two_nearest,
             &self.search,
         )
+        # Listing the movers first leaves loops without branches, whose cache misses overlap.
         for position in range(count):
-            i, target = doubtful[position], self.search.found[position].position
-            if target != labels[i]:
-                if self.started:
-                    self.move_row(i, labels[i], target)
-                labels[i] = <int32_t>target
+            i, target = doubtful[position], found[position].position
+            doubtful[n_movers], found[n_movers].position = i, target
+            n_movers += target != labels[i]
+        for position in range(n_movers):
+            i, target = doubtful[position], found[position].position
+            if self.started:
+                self.move_row(i, labels[i], target)
+            labels[i] = <int32_t>target
         return 0
 
     cdef void move_row(self, Py_ssize_t i, Py_ssize_t source, Py_ssize_t target) noexcept nogil:

@@ -280,12 +280,10 @@ def plus_plus(Rows rows, Rows searched, weights, Py_ssize_t first, const double[
     cdef Arena arena = Arena()
     cdef Team team = Team()
     cdef Pulse pulse = Pulse()
-    cdef Blur blur
-    set_blur(&blur, searched, 0)
     cdef Seeding seeding = Seeding(
         rows=&rows.data,
         searched=&searched.data,
-        blur=blur,
+        blur=Blur(0, 0),
         shares=&shares[0],
         n_blocks=n_blocks,
         mean_norm=dot(&shares[0], rows.data.norms, n_rows),
@@ -304,6 +302,7 @@ def plus_plus(Rows rows, Rows searched, weights, Py_ssize_t first, const double[
         ),
         chosen_trial=0,
     )
+    set_blur(&seeding.blur, searched, 0)
     cdef double cost = 0.3 * rows.values.size + 2 * n_rows, potential
     cdef Py_ssize_t step, trial
     with nogil:

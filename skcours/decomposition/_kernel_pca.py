@@ -224,7 +224,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self._origin = typical_row(X) if self.center and self.kernel == "linear" else None
 
         with Progress("KernelPCA", self.verbose) as progress:
-            progress.update("centring the kernel")
+            progress.update("starting")
             operator = kernel_between(kernel_of_pairs(self, self.gamma_), X, origin=self._origin)
             matrix = CentredKernel(
                 operator, np.ones(n_rows), centre=self.center, cache_size=self.cache_size
