@@ -37,6 +37,7 @@ _ORDERS = {
 _PARAMETERS = {"minkowski": "p w", "p": "p w", "seuclidean": "V", "mahalanobis": "V VI"}
 # Entries in one block of distances, which then stays in the last cache level.
 _BLOCK_ENTRIES = 2**20
+_BLOCK_TERMS = 32
 # The engine needs this many rows to repay loading its panels.
 _MIN_FUSED_ROWS = 96
 
@@ -114,7 +115,10 @@ class Distances:
 
     def blocks(self, X: Matrix) -> Iterator[tuple[slice, Array]]:
         """The distances of a few rows of X at a time. Do not write to them."""
-        for rows in row_slices(X.shape[0], _BLOCK_ENTRIES // self.n_rows):
+        # Outside the engine, a block of wide rows must also be short enough for Ctrl-C.
+        terms = 1 if self.metric == "precomputed" else self.Y.size // self.n_rows
+        step = _BLOCK_ENTRIES // self.n_rows // (1 + terms // _BLOCK_TERMS)
+        for rows in row_slices(X.shape[0], step):
             yield rows, self._block(X[rows])
 
     def squared_blocks(self, X: Matrix) -> Iterator[tuple[slice, Array]]:
@@ -145,9 +149,7 @@ class Distances:
         if self.metric == "precomputed":
             return X
         if self.order is not None:
-            everyone = np.broadcast_to(np.arange(self.n_rows), (X.shape[0], self.n_rows))
-            found = distances_to(Points(self.embed(X)), self.points, everyone, self.order)
-            return self.from_minkowski(found)
+            return self.from_minkowski(distances_to(Points(self.embed(X)), self.points, self.order))
         self._check_layout(X)
         if isinstance(self.metric, DistanceMetric):
             return self.metric.pairwise(np.array(X, order="C"), np.ascontiguousarray(self.Y))

@@ -29,10 +29,10 @@ _MAX_SINGLE_TERMS = 2**15
 # Below this, squares of gaps lose digits to underflow.
 _SMALLEST_SPREAD = 2.0**-400
 
-# Nanoseconds, measured on Gaussian rows with 2 to 12 features: to put a row into a tree; for a
+# Nanoseconds, measured on Gaussian rows with 2 to 8 features: to put a row into a tree; for a
 # query of the tree, times the growth for each feature; for a pair, in the engine and outside it.
-_BUILD_COST, _QUERY_COST, _QUERY_GROWTH = 200, 600, 1.6
-_FUSED_PAIR_COST, _PLAIN_PAIR_COST = 0.2, 20
+_BUILD_COST, _QUERY_COST, _QUERY_GROWTH = 200, 700, 1.85
+_FUSED_PAIR_COST, _PLAIN_PAIR_COST = 0.4, 10
 # A tree's distances differ from ours by rounding alone.
 _TREE_SLACK = 1 + 1e-9
 # Past this many times k tied rows, a query is cheaper without the tree.
@@ -140,7 +140,7 @@ class NeighborSearch:
             workers = thread_count() if len(pending) > _TRIAL_ROWS else 1
             rough, rows = self._tree.query(queries[pending], width, p=space.order, workers=workers)
             check_no_overflow(rough)
-            exact = distances_to(Points(queries[pending]), space.points, rows, space.order)
+            exact = distances_to(Points(queries[pending]), space.points, space.order, rows)
             out.distances[pending], out.indices[pending] = smallest(exact, k, rows)
             pending, width = pending[rough[:, -1] <= _TREE_SLACK * rough[:, k - 1]], 3 * width
         if len(pending):

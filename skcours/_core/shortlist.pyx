@@ -13,6 +13,7 @@ from libc.stdint cimport uint64_t
 from skcours._core.buffer cimport Arena
 from skcours._core.mirrored cimport sweep_mirrored
 from skcours._core.pairwise cimport Pairing, Selection, select
+from skcours._core.team cimport Team
 from skcours._core.tiles cimport Tile, pick
 
 import numpy as np
@@ -181,19 +182,39 @@ cdef check_alike(Points left, Points right):
         raise ValueError("Both sets of points need the same layout and the same features.")
 
 
-def distances_to(Points left not None, Points right not None, candidates, double order):
-    """The Minkowski distance from each left-hand row i to the right-hand rows `candidates[i]`."""
+cdef struct Pairs:
+    void* left
+    void* right
+    double order
+    Py_ssize_t width
+    const Py_ssize_t* columns  # NULL for all the right-hand rows
+    double* out
+
+
+cdef void measure_row(void* context, Py_ssize_t i, int thread) noexcept nogil:
+    cdef Pairs* pairs = <Pairs*>context
+    cdef Py_ssize_t j, column, first = i * pairs.width
+    for j in range(pairs.width):
+        column = j if pairs.columns == NULL else pairs.columns[first + j]
+        pairs.out[first + j] = minkowski(
+            <Points>pairs.left, i, <Points>pairs.right, column, pairs.order
+        )
+
+
+def distances_to(Points left not None, Points right not None, double order, candidates=None):
+    """The Minkowski distance from each left-hand row i to the rows `candidates[i]`, or to all."""
     check_alike(left, right)
-    cdef const Py_ssize_t[:, :] index = candidates
-    if len(candidates) != left.n_rows or candidates.min() < 0 or candidates.max() >= right.n_rows:
-        raise IndexError("The candidates do not fit the points.")
-    distances = np.empty(candidates.shape)
+    cdef Pairs pairs = Pairs(<void*>left, <void*>right, order, right.n_rows, NULL, NULL)
+    if candidates is not None:
+        columns = np.ascontiguousarray(candidates, dtype=np.intp).reshape(left.n_rows, -1)
+        pairs.width, pairs.columns = columns.shape[1], select(columns.ravel(), right.n_rows).index
+    distances = np.empty((left.n_rows, pairs.width))
     cdef double[:, ::1] out = distances
-    cdef Py_ssize_t i, j
+    cdef double cost = pairs.width * (5.0 * left.n_rows + left.values.shape[0])
+    cdef Team team = Team()
+    pairs.out = &out[0, 0]
     with nogil:
-        for i in range(index.shape[0]):
-            for j in range(index.shape[1]):
-                out[i, j] = minkowski(left, i, right, index[i, j], order)
+        team.run(measure_row, &pairs, left.n_rows, cost)
     return distances
 
 

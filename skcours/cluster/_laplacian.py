@@ -125,22 +125,22 @@ class _Search:
         self.tol, self.report, self.n_iter = tol, report, 0
 
     def _lanczos(self, product: Product, **options: Any) -> Eigenpairs:
-        defaults = {"count": self.count, "exclude": self.known, "max_iter": _MAX_PRODUCTS}
-        run = partial(largest_eigenpairs, product, self.laplacian.size, report=self.report)
+        options = {"count": self.count, "exclude": self.known, "max_iter": _MAX_PRODUCTS, **options}
         with serial_blas():
-            found = run(**defaults | options)
+            found = largest_eigenpairs(product, self.laplacian.size, report=self.report, **options)
         self.n_iter += found.n_iter
         return found
 
-    def _reflected(self, **options: Any) -> Eigenpairs:
-        """Lanczos on 2 − L, whose largest eigenvalues are the wanted ones."""
+    def _reflected(self, mirror: float = 2.0, **options: Any) -> Eigenpairs:
+        """Lanczos on `mirror` − L, which stops at `tol` times |mirror − λ|. It returns the λ."""
 
         def product(vectors: Array, rough: bool = False) -> Array:
-            return 2 * vectors - self.laplacian.product(vectors, rough=rough)
+            return mirror * vectors - self.laplacian.product(vectors, rough=rough)
 
         has_rough = self.laplacian.graph.has_rough_product
         rough = partial(product, rough=True) if has_rough else None
-        return self._lanczos(product, rough_product=rough, **{"tol": self.tol / 2} | options)
+        found = self._lanczos(product, rough_product=rough, noise=RESOLUTION, **options)
+        return found._replace(values=mirror - found.values)
 
     def _certified(self, vectors: Array) -> Spectrum:
         """The Ritz pairs of L on these orthonormal vectors. A spare one gives `beyond`."""
@@ -165,23 +165,26 @@ class _Search:
     def dense(self) -> Spectrum:
         size = self.laplacian.size
         can_factor = 8.0 * size**2 <= min(_MAX_FACTOR_BYTES, total_memory() / 4)
-        found = self._reflected(max_iter=_DENSE_PATIENCE if can_factor else _MAX_PRODUCTS)
+        # A wide kernel packs all the eigenvalues around their mean, so accuracy is judged from it.
+        mean = self.laplacian.diagonal.sum() / (size - self.known.shape[1])
+        patience = _DENSE_PATIENCE if can_factor else _MAX_PRODUCTS
+        found = self._reflected(mean, tol=self.tol / max(mean, 1), max_iter=patience)
         if not can_factor or (found.converged and self._stands_apart(found.vectors, found.values)):
-            return Spectrum(2 - found.values, found.vectors, found.residuals.max(), self.n_iter)
+            return Spectrum(found.values, found.vectors, found.residuals.max(), self.n_iter)
         self.report("factoring the Laplacian")
         factor = linalg.cho_factor(
             self.laplacian.matrix(_SHIFT).T, lower=True, overwrite_a=True, check_finite=False
         )
         return self._inverted(partial(linalg.cho_solve, factor, check_finite=False), found.vectors)
 
-    def _stands_apart(self, vectors: Array, reflected_values: Array) -> bool:
+    def _stands_apart(self, vectors: Array, values: Array) -> bool:
         """Whether the eigenvalues found, or else the next one, are too large to be mixed up."""
-        least = 2 - _MIXING * self.tol
-        if reflected_values[-1] < least:
+        least = _MIXING * self.tol
+        if values[-1] > least:
             return True
         exclude = np.hstack([self.known, vectors])
         beyond = self._reflected(count=1, exclude=exclude, tol=0.002, max_iter=_DENSE_PATIENCE)
-        return bool(beyond.values[0] + beyond.residuals[0] < least)
+        return bool(beyond.values[0] - beyond.residuals[0] > least)
 
     def _inverted(self, solve: Product, start: Array | None) -> Spectrum:
         found = self._lanczos(solve, count=self.count + 1, tol=self.tol / 4, start=start)
@@ -207,14 +210,14 @@ class _Search:
         if envelope < _PLANAR_WIDTH * size**1.5:
             return self._factored(None)
         probe = self._reflected(max_iter=_PROBE_PRODUCTS)
-        found = Spectrum(2 - probe.values, probe.vectors, probe.residuals.max(), self.n_iter)
+        found = Spectrum(probe.values, probe.vectors, probe.residuals.max(), self.n_iter)
         patience, tol = _FILTER_PRODUCTS, self.tol
         while self.n_iter < _MAX_PRODUCTS:
             polynomial = _filter_below(matrix, found.values[-1])
             pairs = self._lanczos(polynomial, tol=tol, start=found.vectors, max_iter=patience)
             found = self._certified(pairs.vectors)
             settled = pairs.converged and found.residual <= self.tol
-            if settled and (not can_factor or self._stands_apart(found.vectors, 2 - found.values)):
+            if settled and (not can_factor or self._stands_apart(found.vectors, found.values)):
                 break
             if found.values[-1] < _CROWDED and can_factor:
                 return self._factored(found.vectors)

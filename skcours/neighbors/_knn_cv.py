@@ -46,24 +46,8 @@ class KNeighborsClassifierCV(KNeighborsVote):
         The largest k to try. It is lowered to n_samples − 1 if need be.
     scoring : str or callable, default=None
         A scikit-learn scorer, applied once to all the left-out predictions. None is accuracy.
-    weights : {"uniform", "distance"}, callable or None, default="uniform"
-        With ``"distance"``, a neighbour weighs the inverse of its distance, and neighbours at
-        distance 0 share all the weight. A callable maps an array of distances to weights.
-    algorithm : {"auto", "ball_tree", "kd_tree", "brute"}, default="auto"
-        A hint that never changes the result. ``"auto"`` takes the cheaper of a fused scan and a
-        k-d tree; both tree names ask for the k-d tree wherever the metric allows it.
-    leaf_size : int, default=30
-        Accepted for compatibility.
-    p : float, default=2
-        The order of the Minkowski distance: 1 is Manhattan and 2 is Euclidean.
-    metric : str, callable or DistanceMetric, default="minkowski"
-        Any name in ``sklearn.neighbors.VALID_METRICS``, or a function of two rows. With
-        ``"precomputed"``, X holds the distances to the training rows; if it is sparse, only its
-        stored entries can be neighbours.
-    metric_params : dict, default=None
-        Further arguments of the metric.
-    n_jobs : int, default=None
-        Accepted for compatibility. Threads follow ``OMP_NUM_THREADS`` and threadpoolctl.
+    weights, algorithm, leaf_size, p, metric, metric_params, n_jobs : optional
+        As in :class:`KNeighborsClassifier`, with the same defaults.
 
     Attributes
     ----------

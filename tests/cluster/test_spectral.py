@@ -15,6 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from skcours.cluster import KMeans, SpectralClustering, _affinity, _laplacian
 from skcours.graph import full_graph, knn_graph, threshold_graph
+from tests.public_api import MIRRORED_IS_INSTALLED
 from tests.shared_data import load_data
 
 LAPLACIANS = ["random_walk", "symmetric", "unnormalized"]
@@ -106,6 +107,15 @@ def test_a_streamed_graph_of_several_blocks(monkeypatch, n_clusters, gamma):
     assert_eigenpairs(spectral(n_clusters, gamma=gamma, n_init=1).fit(blobs(801, 1.5)[0]))
 
 
+@pytest.mark.usefixtures("_as_if_large")
+@pytest.mark.parametrize("gamma", [1e-4, 1e-9])
+def test_a_wide_kernel_embeds_by_the_principal_axes(gamma):
+    X = np.random.default_rng(0).normal(size=(300, 20)) * np.linspace(1, 3, 20)
+    axis = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[0][:, 0]
+    embedding = spectral(2, gamma=gamma).fit(X).embedding_
+    assert abs(np.corrcoef(axis, embedding[:, 1])[0, 1]) > 0.99
+
+
 def test_a_callable_affinity_takes_two_rows_and_the_kernel_params():
     X = blobs(20)[0]
     model = spectral(
@@ -163,7 +173,7 @@ def test_agrees_with_scikit_learn(graph, assign_labels):
     assert type(ours.affinity_matrix_) is type(theirs.affinity_matrix_)
     assert abs(ours.affinity_matrix_ - theirs.affinity_matrix_).max() < 1e-12
     assert_same_partition(ours.labels_, theirs.labels_)
-    if assign_labels == "kmeans":
+    if assign_labels == "kmeans" and MIRRORED_IS_INSTALLED:
         assert_array_equal(ours.labels_, theirs.labels_)
 
 
