@@ -121,15 +121,23 @@ cdef class Homotopy:
         cdef Py_ssize_t k, j
         cdef double* moving = &self.slope[0]
         cdef double size
+        for j in range(coef.shape[0]):
+            coef[j] = self.frozen[j]
+        if self.freezes and level == self.level:
+            return
         for k in range(self.n_active):
             moving[k] = self.projection[k] - level * self.tilt[k]
         self.back_substitute(moving)
-        coef[:] = self.frozen
         for k in range(self.n_active):
             j = self.active[k]
-            size = self.sign[j] * moving[k] if self.keeps_sign(j) else fabs(moving[k])
+            # A stagewise move may be as small as its error, which only cancels if all is kept.
+            size = fabs(moving[k])
+            if self.keeps_sign(j) and not self.freezes:
+                size = self.sign[j] * moving[k]
             if size * self.norms[j] > self.resolution:
                 coef[j] += moving[k]
+            if self.positive and coef[j] < 0:
+                coef[j] = 0
 
     cdef inline bint keeps_sign(self, Py_ssize_t j) noexcept nogil:
         return self.drops and (self.positive or self.weights[j] > 0)
@@ -237,12 +245,9 @@ cdef class Homotopy:
 
     cdef void freeze(self, double level) noexcept:
         """Stagewise is a lasso begun anew at each knot, on the residual there."""
-        cdef Py_ssize_t k
         self.write_coef(level, self.frozen)
         self.y[:] = self.residual
         axpy(level, &self.equiangular[0], &self.y[0], self.n_rows)
-        for k in range(self.n_active):
-            self.projection[k] = level * self.tilt[k]
 
 
 cdef inline void rotate(

@@ -36,6 +36,10 @@ _NO_PROGRESS = 1e-17
 _STIFFENING, _MAX_STIFFNESS = 3.0, 1e6
 # The L1 descent sweeps its working set this often between two evaluations of the gap.
 _SWEEPS_PER_ROUND = 2
+_MAX_HALVINGS = 25
+# If so many rounds leave this gap, it starts again from a small C, which it multiplies by the
+# third figure whenever that easier problem's gap is below the fourth (chosen on raw mnist5k).
+_PATIENT_ROUNDS, _HOPELESS_GAP, _EASING, _EASED_GAP = 15, 0.3, 3.0, 0.05
 # Its Newton step factors the Hessian of a support up to this size, and drops this many of its
 # members at most. Beyond, it takes this many steps of conjugate gradients (chosen on reviews).
 _MAX_FACTORED_SUPPORT, _MAX_DROPS, _SUPPORT_CG_STEPS = 250, 30, 20
@@ -138,29 +142,46 @@ class L1Solver:
     ) -> LinearFit:
         w, slack = np.zeros(self.matrix.shape[0]), np.ones(len(signs))
         curve: list[float] = []
-        pull, gap = self.matrix @ (2 * costs * signs), 1.0
+        first_pull = pull = self.matrix @ (2 * costs * signs)
+        # The rounds work on the problem whose costs are `ease` times the true ones.
+        gap, ease = 1.0, 1.0
         while len(curve) < max_iter and gap > tol:
-            working = np.flatnonzero((w != 0) | (np.abs(pull) > 1))
+            if len(curve) == _PATIENT_ROUNDS and gap > _HOPELESS_GAP:
+                # Nearly separable classes under a huge C: come up from a small one instead.
+                w[:], slack[:], pull = 0, 1, first_pull
+                ease = min(_EASING / np.abs(pull).max(), 1)
+            working = np.flatnonzero((w != 0) | (ease * np.abs(pull) > 1))
+            loss_terms = signs, ease * costs, slack
             sweep_columns(
-                self.columns, signs, costs, slack, w, working, _SWEEPS_PER_ROUND, seed + len(curve)
+                self.columns, *loss_terms, w, working, _SWEEPS_PER_ROUND, seed + len(curve)
             )
             if w.any():
                 support = np.flatnonzero(w)
-                w[support] = _support_step(self.matrix[support], signs, costs, slack, w[support])
+                w[support] = _support_step(self.matrix[support], *loss_terms, w[support])
 
             slack = 1 - signs * (self.matrix.T @ w)
             excess = np.maximum(slack, 0)
-            pull, loss = self.matrix @ (2 * costs * signs * excess), costs @ excess**2
-            # The multipliers 2 C ξ, scaled until no column pulls by more than 1, are feasible.
-            scale = 1 / max(1, np.abs(pull).max())
-            curve.append(np.abs(w).sum() + loss)
-            gap = 1 - scale * (2 * costs @ excess - scale * loss) / curve[-1]
+            pull = self.matrix @ (2 * costs * signs * excess)
+            sums = np.array([np.abs(pull).max(), costs @ excess, costs @ excess**2])
+            curve.append(np.abs(w).sum() + sums[2])
+            gap = _l1_gap(np.abs(w).sum(), *sums)
             report(len(curve), gap)
-            if gap > tol and len(curve) > 3 and curve[-4] - curve[-1] <= _NO_PROGRESS * curve[-1]:
+            stalled = len(curve) > 3 and curve[-4] - curve[-1] <= _NO_PROGRESS * curve[-1]
+            if ease < 1:
+                if stalled or _l1_gap(np.abs(w).sum(), *(ease * sums)) < _EASED_GAP:
+                    ease = min(ease * _EASING, 1)
+            elif stalled and gap > tol:
+                # On columns of huge size, rounding alone keeps the gap large.
                 error = np.where(w != 0, np.abs(pull - np.sign(w)), np.abs(pull) - 1)
                 if (error <= tol * np.sqrt(self.columns.norms * costs.max() * curve[-1])).all():
                     return LinearFit(w, curve, gap, True)
-        return LinearFit(w, curve, max(gap, 0), gap <= tol)
+        return LinearFit(w, curve, gap, gap <= tol)
+
+
+def _l1_gap(norm: float, top_pull: float, total_excess: float, loss: float) -> float:
+    """The multipliers 2 C ξ are feasible once scaled so that no column pulls by more than 1."""
+    scale = 1 / max(1, top_pull)
+    return 1 - scale * (2 * total_excess - scale * loss) / (norm + loss)
 
 
 def _support_step(columns: Matrix, signs: Array, costs: Array, slack: Array, w: Array) -> Array:
@@ -180,7 +201,7 @@ def _support_step(columns: Matrix, signs: Array, costs: Array, slack: Array, w: 
             step = cg(hessian, pull, rtol=1e-3, maxiter=_SUPPORT_CG_STEPS, M=scaling)[0]
 
     before = np.abs(w).sum() + costs @ np.maximum(slack, 0) ** 2
-    for length in 0.5 ** np.arange(12):
+    for length in 0.5 ** np.arange(_MAX_HALVINGS):
         trial = w + length * step
         trial[~(trial * w > 0)] = 0
         moved = slack - signs * (columns.T @ (trial - w))

@@ -98,7 +98,10 @@ def test_class_weights_count_as_sample_weights():
 
 
 def test_aliases_and_timestamps():
-    result, smaller = summarise(np.c_[X + [1.7e9, 0], 2 * X[:, 1]], THREE), summarise(X, THREE)
+    result, smaller = (
+        summarise(np.c_[X + np.array([1.7e9, 0]), 2 * X[:, 1]], THREE),
+        summarise(X, THREE),
+    )
     assert result.aliased == ["x2"] and np.isnan(result.std_error[:, 3]).all()
     assert_allclose(result.statistic[:, 1:3], smaller.statistic[:, 1:], rtol=1e-4)
     assert result.aic == pytest.approx(smaller.aic)

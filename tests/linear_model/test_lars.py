@@ -43,7 +43,7 @@ def assert_is_path(X, y, method, weights=None, positive=False):
 @given(
     n=st.integers(2, 14),
     p=st.integers(1, 20),
-    kind=st.sampled_from(["smooth", "ties", "copies"]),
+    kind=st.sampled_from(["smooth", "ties", "copies", "nearly dependent"]),
     weighted=st.booleans(),
     positive=st.booleans(),
     seed=st.integers(0, 10**6),
@@ -53,6 +53,8 @@ def test_paths_meet_their_definition(method, n, p, kind, weighted, positive, see
     X, y = r.normal(size=(n, p)) + r.normal(size=(n, 1)), r.normal(size=n)
     if kind == "ties":
         X, y = r.integers(-1, 2, (n, p)).astype(float), r.integers(-2, 3, n).astype(float)
+    if kind == "nearly dependent":
+        X = r.normal(size=(n, 2)) @ r.normal(size=(2, p)) + 1e-4 * X
     if kind == "copies":
         X = np.c_[X, -X[:, :2], (X[:, 0] + X[:, -1]) / 2, np.zeros(n)]
     weights = r.choice([0, 1, 1, 1, 2, 2], X.shape[1]) if weighted else None

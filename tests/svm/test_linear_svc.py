@@ -125,3 +125,10 @@ def test_sparsify_keeps_the_predictions():
     assert model.sparsify().coef_.nnz < 20
     assert_allclose(model.decision_function(sparse.csr_array(X)), scores)
     assert isinstance(model.densify().coef_, np.ndarray)
+
+
+def test_l1_converges_on_separable_classes_under_a_huge_c():
+    X, y = problem(60, 200)
+    model = LinearSVC("l1", C=100).fit(X, y)
+    value = objective(model, X, y)
+    assert value - lower_bound(model, X, y, np.ones(60)) <= 1e-4 * value
