@@ -28,6 +28,9 @@ cdef double ROUNDING = 3e-14
 cdef double SMALL_COST = 3e4
 cdef double EXACT = 1e-11
 cdef int MAX_EXACT_ROUNDS = 30
+# The lasso's gap far exceeds the objective's true excess, and the ridge gap hardly does. Held to
+# this share of the tolerance, the second gives answers as good as the first.
+cdef double RIDGE_GAP_SHARE = 0.01
 # Sweeps have stalled when one problem needs more than this many. Tall Gaussian paths need 1 or 2.
 cdef int PLAIN_SWEEPS = 3
 # The factor is brought up to date if that costs less than this many sweeps, plus the work that
@@ -229,17 +232,17 @@ cdef class Descent:
                 ridge_gap += l1 * fabs(w) + (l2 * w / 2 - correlation) * w + excess**2 / (2 * l2)
 
         report.gap = (1 - shrink) ** 2 * square / 2 + l1_norm - shrink * alignment
+        report.gap, ridge_gap = larger(report.gap, 0), larger(ridge_gap, 0)
+        cdef double limit = self.tol * self.target_square
+        cdef bint gap_is_small = report.gap < limit
         if self.l2 > 0:
+            gap_is_small |= ridge_gap < RIDGE_GAP_SHARE * limit
             report.gap = min(report.gap, ridge_gap)
-        report.gap = larger(report.gap, 0)
         report.violation = worst
         report.converged = (
             worst <= self.violation_limit
             or worst_rounded <= ROUNDING * magnitude
-            or (
-                report.gap < self.tol * self.target_square
-                and worst_free <= larger(self.tol**2, ROUNDING) * magnitude
-            )
+            or (gap_is_small and worst_free <= larger(self.tol**2, ROUNDING) * magnitude)
         )
         return worst_rounded / magnitude if worst_rounded > 0 else 0
 

@@ -51,21 +51,21 @@ def stored_per_column(X: Matrix) -> Array:
     return np.bincount(X.indices, minlength=X.shape[1])
 
 
-def lay_out(X: Matrix, offsets: Array | None = None, *, by_columns: bool) -> Matrix:
+def lay_out(X: Matrix, offsets: Array, *, by_columns: bool) -> Matrix:
     """X − offsets in float64, contiguous or compressed, and `by_columns` if need be.
 
     That is X itself whenever it qualifies.
     """
-    shifted = np.empty(0, np.intp) if offsets is None else np.flatnonzero(offsets)
+    shifted = offsets.any()
     if not sparse.issparse(X):
-        if len(shifted):
+        if shifted:
             return np.subtract(X, offsets, dtype=np.float64, order="F")
         if X.dtype == np.float64 and X.flags.c_contiguous and not by_columns:
             return X
         return np.asfortranarray(X, np.float64)
 
     X = (X.tocsc() if by_columns else X).astype(np.float64, copy=False)
-    if offsets is None or not len(shifted):
+    if not shifted:
         return X
     ones = sparse.csc_array(np.ones((X.shape[0], 1)))
     X = (X - ones @ sparse.csc_array(offsets[None])).tocsc()

@@ -156,9 +156,7 @@ class ElasticNet(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
             The fitted model.
         """
         check_parameters(self)
-        X, y = check_fit_input(
-            self, X, y, **DESIGN_CHECKS, multi_output=True
-        )
+        X, y = check_fit_input(self, X, y, **DESIGN_CHECKS, multi_output=True)
         y = check_target(y, X)
         if sample_weight is None:
             check_gram(self.precompute, X)

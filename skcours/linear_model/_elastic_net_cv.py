@@ -146,9 +146,7 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
         """
         check_parameters(self)
         split_params = self._split_params(sample_weight, params)
-        X, y = check_input(
-            self, X, y, **DESIGN_CHECKS, multi_output=True
-        )
+        X, y = check_input(self, X, y, **DESIGN_CHECKS, multi_output=True)
         y = check_target(y, X)
         if y.ndim > 1 and y.shape[1] > 1:
             name = type(self).__name__
@@ -194,7 +192,7 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
         self, X: Matrix, Y: Array, weights: Array, folds: list[Fold]
     ) -> tuple[Quadratic, list[Any]]:
         """The problem on all rows, and for each fold a function that gives its `PosedFold`."""
-        n_alphas = self.alphas if np.isscalar(self.alphas) else np.size(self.alphas)
+        n_alphas = self.alphas if np.ndim(self.alphas) == 0 else np.size(self.alphas)
         if not prefers_gram(X, n_alphas * len(folds)):
             design = ColumnDesign(X, weights, self.fit_intercept)
             posers = [partial(_pose_on_columns, design, Y, fold) for fold in folds]
@@ -218,7 +216,7 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
         for l1_ratio in np.ravel(getattr(self, "l1_ratio", 1.0)).tolist():
             check_arguments(type(self).__name__, DESCENT_RULES, l1_ratio=l1_ratio)
             settings = settings_of(self, l1_ratio, whole.curvature.size)
-            if np.isscalar(self.alphas):
+            if np.ndim(self.alphas) == 0:
                 grids.append((settings, alpha_grid(whole, settings, self.alphas, self.eps)))
             else:
                 grids.append((settings, check_alphas(self.alphas)))
@@ -241,7 +239,7 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
         ]
         if hasattr(self, "l1_ratio"):
             self.l1_ratio_ = np.float64(settings.l1_ratio)
-        one_grid = len(grids) == 1 or not np.isscalar(self.alphas)
+        one_grid = len(grids) == 1 or np.ndim(self.alphas) > 0
         self.alphas_ = alphas if one_grid else np.array([grid for _, grid in grids])
         self.mse_path_ = errors.squeeze()
 

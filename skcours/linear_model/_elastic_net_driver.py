@@ -164,7 +164,7 @@ class _WorkingSetSearch:
         """
         assert self.problem.correlate is not None
         l1, curvature = penalties[:, 0], self.problem.curvature
-        n_alphas, n_screened = len(l1), np.count_nonzero(l1)
+        n_alphas, n_screened = len(l1), int(np.count_nonzero(l1))
         states = np.empty((min(2 * _BATCH, n_alphas), curvature.state_size))
         latest = self.problem.linear[self.target]
         latest_l1, trend = self.thresholds(latest.copy()).max(), np.zeros(curvature.size)
@@ -181,7 +181,7 @@ class _WorkingSetSearch:
                 forecast = self.thresholds(latest + (latest_l1 - lowest) * trend)
                 priority = np.maximum(urgency, forecast / lowest)
             starts = [*failed, max(n_solved - 1, 0)]
-            chosen = self.choose(coefs[starts].any(axis=0), priority, growth)
+            chosen = self.choose(np.logical_or.reduce(coefs[starts] != 0), priority, growth)
             if 2 * curvature.read_costs[chosen].sum() > curvature.read_costs.sum():
                 break
             solver.solve(chosen, positions, penalties, coefs, reports, max(n_solved, 1), states)

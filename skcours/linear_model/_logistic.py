@@ -383,7 +383,7 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
             self.coef_curve_, self.intercept_curve_ = curve[..., :-1], curve[..., -1]
         else:
             for name in ("coef_curve_", "intercept_curve_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         return self
 
     def _strength_and_ratio(self) -> tuple[float, float]:

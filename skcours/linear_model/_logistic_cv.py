@@ -10,7 +10,6 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
-from skcours._core.class_weights import weights_of_classes
 from skcours._core.cv_rule import CV_RULE, choose_candidate, mean_and_standard_error
 from skcours._core.parameters import (
     ARRAY_LIKE,
@@ -57,8 +56,8 @@ class _Search(NamedTuple):
     offsets: Array
     classes: Array
     labels: Array
+    #: They include those of the classes.
     weights: Array
-    class_weight: Any
     fit_intercept: bool
     Cs: Array
     settings: list[Settings]
@@ -66,11 +65,8 @@ class _Search(NamedTuple):
     scoring: Any
     score_params: dict[str, Any]
 
-    def __call__(self, fold: Fold) -> tuple[list[Solution], list[float]]:
+    def run(self, fold: Fold) -> tuple[list[Solution], list[float]]:
         weights = fold.training_weights(self.weights)
-        weights *= weights_of_classes(self.class_weight, self.classes, self.labels, weights)[
-            self.labels
-        ]
         totals = Totals.of_rows(self.X, self.labels, weights, len(self.classes))
         loss = RowLoss(self.design, self.offsets, self.labels, weights, totals, self.fit_intercept)
         paths = [solve_logistic_path(loss, self.Cs, settings) for settings in self.settings]
@@ -236,11 +232,13 @@ class LogisticRegressionCV(LogisticModel):
         folds = weighty_folds(cv.split(X, self.classes_[labels], **split_params), loss.weights)
         settings = [self._settings(ratio, loss) for ratio in ratios]
         search = _Search(
-            X, loss.X, loss.offsets, self.classes_, labels, weights, self.class_weight,
+            X, loss.X, loss.offsets, self.classes_, labels, loss.weights,
             self.fit_intercept, self.Cs_, settings, self._scoring(), score_params,
         )  # fmt: skip
         with Progress(type(self).__name__, self.verbose) as progress:
-            results = map_folds(search, folds, self.n_jobs, X.size >= _MIN_PARALLEL_SIZE, progress)
+            results = map_folds(
+                search.run, folds, self.n_jobs, X.size >= _MIN_PARALLEL_SIZE, progress
+            )
 
         shape = (len(folds), len(ratios), len(self.Cs_))
         solutions = [solution for fits, _ in results for solution in fits]
@@ -262,7 +260,7 @@ class LogisticRegressionCV(LogisticModel):
                 "objective_curve_",
                 "log_likelihood_curve_",
             ):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         warn_of_failures(solutions, settings[0])
         paths = paths if self.fit_intercept else paths[..., :-1]
         self._keep_search(C, ratio, scores, paths.astype(X.dtype), n_iter.reshape(shape))

@@ -97,13 +97,16 @@ def solve_logistic(
             elif watch and size <= _MAX_EXACT_SIZE:
                 finished = converged and (watch.has_settled() or violation == 0)
             else:
-                finished = converged and (not exact or violation <= _EXACT)
+                is_done = (
+                    violation <= _EXACT if exact else not _is_creeping(objectives, settings.tol)
+                )
+                finished = converged and is_done
             stopped = observe is not None and observe(_uncentred(loss, point.theta))
             if finished or stopped or len(objectives) >= settings.max_iter:
                 break
             step = stepper.step(point)
             if watch:
-                watch.gains.append(-np.vdot(point.gradient, step))
+                watch.gains.append(-float(np.vdot(point.gradient, step)))
             if (better := _search_line(loss, penalty, point, step)) is None:
                 break
             point = better
@@ -132,6 +135,17 @@ def solve_logistic_path(
         start = solutions[position].parameters
         progress.update(f"{len(solutions)} of {len(Cs)} values of C")
     return [solutions[position] for position in range(len(Cs))]
+
+
+def _is_creeping(objectives: list[float], tol: float) -> bool:
+    """Whether the objective still falls steadily, as it may under a small gradient.
+
+    That happens where a column owes its variance to a few outliers.
+    """
+    if len(objectives) < 3:
+        return False
+    before, last = -np.diff(objectives[-3:])
+    return bool(last > max(tol * objectives[-1] / 10, _ROUNDING, before / 10))
 
 
 def _penalty(loss: Loss, C: float, settings: Settings) -> Penalty:

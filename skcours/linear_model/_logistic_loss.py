@@ -46,7 +46,8 @@ class Totals(NamedTuple):
         """The totals of validated rows, which may be none."""
         class_weights = np.bincount(labels, weights, n_classes)
         if not class_weights.any():
-            return cls(ColumnMoments(*np.zeros((2, X.shape[1])), 0.0), class_weights, np.inf)
+            zeros = np.zeros(X.shape[1])
+            return cls(ColumnMoments(zeros, zeros, 0.0), class_weights, np.inf)
         moments = column_moments(X, weights)
         check_no_underflow(X, moments, "X")
         return cls(moments, class_weights, weights.min(where=weights > 0, initial=np.inf))
@@ -96,10 +97,6 @@ class Loss(ABC):
         Its shape is (n_scores, len(columns) + 1) twice over. With `single`, float32 accuracy
         is enough.
         """
-
-    def prefers_hessian(self, n_columns: int) -> bool:
-        """Whether to form the Hessian on so many columns. Only a `RowLoss` has another way."""
-        return True
 
     def hessian_passes(self) -> float:
         """About how many evaluations take as long as the whole Hessian."""
@@ -250,8 +247,17 @@ class RowLoss(Loss):
         corner = np.diag(weighted.sum(axis=1)) - weighted @ chances.T
         return curvature, np.column_stack(cross), corner
 
-    def prefers_hessian(self, n_columns: int) -> bool:
-        n_rows, size = self.X.shape[0], (n_columns + 1) * self.shape[0]
+    def standardised_gram(self, weights: Array) -> Array:
+        """The Gram matrix of all the standardised columns and the ones, to float32 accuracy."""
+        X, scale = self.X, 1 / self.scale[:-1]
+        if self.is_sparse:
+            return _sparse_gram(X.tocsr(), self.shift, scale, weights)
+        columns, ones = np.arange(X.shape[1]), np.ones((X.shape[0], 1))
+        return weighted_gram(X, columns, self.shift, scale, ones, weights, True)
+
+    def prefers_hessian(self, n_columns: int, n_scores: int | None = None) -> bool:
+        """Whether to form the Hessian on so many columns, rather than multiply by it."""
+        n_rows, size = self.X.shape[0], (n_columns + 1) * (n_scores or self.shape[0])
         if self.is_sparse:
             return n_rows * size**2 <= 2e6
         # Factorising must not outweigh the passes over a few rows.

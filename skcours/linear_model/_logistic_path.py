@@ -56,7 +56,7 @@ class LogisticPath(NamedTuple):
 
 def check_Cs(Cs: Data) -> Array:
     """A given grid as positive floats, or so many values from 1e-4 to 1e4."""
-    if np.isscalar(Cs):
+    if np.ndim(Cs) == 0:
         return np.logspace(-4, 4, Cs)
     grid = check_matrix(Cs, "Cs", ensure_2d=False, ensure_all_finite=False, copy=True)
     if grid.ndim != 1 or not (grid > 0).all():

@@ -34,7 +34,7 @@ cdef struct Job:
     double* slopes
     const double* intercepts
     Py_ssize_t part_rows
-    # For each part: its scores, the gradient of the slopes, and that of the intercepts and the loss.
+    # For each part: its scores; the slopes' gradient; the intercepts' gradient and the loss.
     double* scores
     double* slope_sums
     double* other_sums

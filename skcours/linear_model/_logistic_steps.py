@@ -1,5 +1,7 @@
 """Three ways to choose the next step of a logistic fit: all are Newton's, to some degree."""
 
+from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -22,7 +24,9 @@ _MAX_CG_STEPS = 1000
 # violation of its model by this factor (from `reviews`, `spam` and `dna`).
 _MIN_ADMITTED = 300
 _PROXIMAL_REDUCTION = 0.1
-_MAX_PROXIMAL_SWEEPS = 100
+_MAX_PROXIMAL_SWEEPS = 20
+# Damping starts at this multiple of the violation (from `reviews` at C=100, and `shuttle`).
+_FIRST_CAUTION = 0.1
 
 
 class Penalty(NamedTuple):
@@ -49,6 +53,28 @@ class Stepper(Protocol):
         """The change in theta to try from this point."""
 
 
+class _Damper:
+    """Levenberg's term, which vanishes with the violation and grows when steps overshoot.
+
+    A column whose rows are all fitted with near certainty has almost no curvature, and the plain
+    model would send its slope far beyond where the model holds.
+    """
+
+    def __init__(self, loss: Loss, caution: float) -> None:
+        self.scale, self.caution = loss.scale, caution
+        #: Where the last step led, before the line search had its say.
+        self.aim: Array | None = None
+
+    def overshot(self, point: Point) -> bool:
+        return self.aim is not None and not np.array_equal(point.theta, self.aim)
+
+    def damping(self, point: Point) -> float:
+        """What to add to the diagonal of the standardised Hessian. Call it once for each step."""
+        overshot = self.overshot(point)
+        self.caution = max(4 * self.caution, _FIRST_CAUTION) if overshot else self.caution / 2
+        return self.caution * (point.violations / self.scale).max()
+
+
 class DenseNewton:
     """Newton's step for a smooth objective, from the factorised Hessian.
 
@@ -63,21 +89,25 @@ class DenseNewton:
         self.ridge = penalty.l2[self.used] / self.scale**2
         self.lifetime = 1 if exact else min(round(loss.hessian_passes()), _MAX_HESSIAN_AGE)
         self.history: list[tuple[Array, Array]] = []
+        self.damper = None if exact else _Damper(loss, 0)
         size = loss.shape[0] * len(self.used)
         check_memory(32 * size**2, f"A Hessian of {size:,} parameters", "Use fewer features.")
 
     def step(self, point: Point) -> Array:
         position = (point.theta[:, self.used] * self.scale).ravel()
         gradient = (point.gradient[:, self.used] / self.scale).ravel()
-        if len(self.history) % self.lifetime == 0:
+        damping = self.damper.damping(point) if self.damper else 0
+        if len(self.history) % self.lifetime == 0 or (self.damper and self.damper.overshot(point)):
             self.history.clear()
-            self.factorise(point.theta)
+            self.factorise(point.theta, self.ridge + damping)
         self.history.append((position, gradient))
         step = np.zeros_like(point.theta)
         step[:, self.used] = -self.solve_corrected(gradient).reshape(len(step), -1) / self.scale
+        if self.damper:
+            self.damper.aim = point.theta + step
         return step
 
-    def factorise(self, theta: Array) -> None:
+    def factorise(self, theta: Array, ridge: Array) -> None:
         """Factorise the Hessian of the objective in the standardised parameters."""
         n_scores, width = len(theta), len(self.used)
         columns = self.used[:-1] if self.loss.fit_intercept else self.used
@@ -91,7 +121,7 @@ class DenseNewton:
                 np.einsum("kjkj->j", blocks)[:, None, None] / n_scores**2
             )
         hessian = blocks.reshape(n_scores * width, -1)
-        hessian.flat[:: len(hessian) + 1] += np.tile(self.ridge, n_scores)
+        hessian.flat[:: len(hessian) + 1] += np.tile(ridge, n_scores)
         self.root, failure = lapack.dpotrf(hessian.T, lower=True, clean=False)
         least = _SINGLE_PIVOT if self.single else _SINGULAR_PIVOT
         self.is_regular = (
@@ -101,13 +131,13 @@ class DenseNewton:
             return
         if self.single:
             self.single = False
-            self.factorise(theta)
+            self.factorise(theta, ridge)
             return
         # The pseudo-inverse, with a heavy ridge kept from dwarfing the other directions.
-        damping = 1 / np.sqrt(1 + np.tile(self.ridge, n_scores))
-        values, vectors = eigh(hessian * np.outer(damping, damping), check_finite=False)
+        shrink = 1 / np.sqrt(1 + np.tile(ridge, n_scores))
+        values, vectors = eigh(hessian * np.outer(shrink, shrink), check_finite=False)
         kept = values > _SINGULAR_PIVOT / 10 * values[-1]
-        self.root = damping[:, None] * vectors[:, kept] / np.sqrt(values[kept])
+        self.root = shrink[:, None] * vectors[:, kept] / np.sqrt(values[kept])
 
     def solve(self, vector: Array) -> Array:
         if self.is_regular:
@@ -116,11 +146,10 @@ class DenseNewton:
 
     def solve_corrected(self, gradient: Array) -> Array:
         """The two-loop recursion of L-BFGS, over the steps since the factorisation."""
+        differences = [(new[0] - old[0], new[1] - old[1]) for old, new in pairwise(self.history)]
         pairs = [
-            (new[0] - old[0], new[1] - old[1])
-            for old, new in zip(self.history, self.history[1:], strict=False)
+            (move, change, bend) for move, change in differences if (bend := move @ change) > 0
         ]
-        pairs = [(move, change, bend) for move, change in pairs if (bend := move @ change) > 0]
         weights = []
         for move, change, bend in reversed(pairs):
             weights.append(move @ gradient / bend)
@@ -142,15 +171,11 @@ class TruncatedNewton:
         self.first_size = 0.0
 
     def step(self, point: Point) -> Array:
-        loss, chances = self.loss, self.loss.probabilities(point.theta)
-        # A hundredth of the diagonal evens out the large columns, and leaves the eigenvalues of
-        # the small ones clustered at the ridge, where they cost nothing.
-        bend = (chances * (1 - chances)).mean(axis=0) @ loss.shares + 1e-16
-        diagonal = self.l2 + bend * loss.scale**2 * np.where(self.l2 > 0, 0.01, 1)
+        loss, precondition = self.loss, self.preconditioner(point.theta)
         step, residual = np.zeros_like(point.theta), -point.gradient
-        direction = residual / diagonal
+        direction = precondition(residual)
         size = np.vdot(residual, direction)
-        self.first_size = self.first_size or size
+        self.first_size = self.first_size or float(size)
         goal = size * np.clip((size / self.first_size) ** 0.5, 1e-3, 0.1)
         for n_steps in range(_MAX_CG_STEPS):
             product = loss.hessian_product(point.theta, direction) + self.l2 * direction
@@ -159,12 +184,29 @@ class TruncatedNewton:
                 return step if n_steps else direction
             step += size / curvature * direction
             residual -= size / curvature * product
-            scaled, last_size = residual / diagonal, size
+            scaled, last_size = precondition(residual), size
             size = np.vdot(residual, scaled)
             if size <= goal:
                 break
             direction = scaled + size / last_size * direction
         return step
+
+    def preconditioner(self, theta: Array) -> Callable[[Array], Array]:
+        """Roughly the inverse of the Hessian's diagonal block for one score, taken for them all."""
+        loss, chances = self.loss, self.loss.probabilities(theta)
+        weights = loss.shares * ((chances * (1 - chances)).mean(axis=0) + 1e-12)
+        if not loss.prefers_hessian(loss.shape[1] - 1, n_scores=1):
+            # A hundredth of the diagonal evens out the large columns, and leaves the eigenvalues
+            # of the small ones clustered at the ridge, where they cost nothing.
+            diagonal = self.l2 + weights.sum() * loss.scale**2 * np.where(self.l2 > 0, 0.01, 1)
+            return lambda residual: residual / diagonal
+        block = loss.standardised_gram(weights)
+        ridge = (
+            _SINGLE_PIVOT * (block.diagonal() + block.diagonal().mean()) + self.l2 / loss.scale**2
+        )
+        block.flat[:: len(block) + 1] += ridge
+        root, factor = lapack.dpotrf(block.T, lower=True)[0], loss.movable / loss.scale
+        return lambda residual: factor * lapack.dpotrs(root, (factor * residual).T, lower=True)[0].T
 
 
 class ProximalNewton:
@@ -175,10 +217,12 @@ class ProximalNewton:
 
     def __init__(self, loss: Loss, penalty: Penalty) -> None:
         self.loss, self.penalty = loss, penalty
+        self.damper = _Damper(loss, _FIRST_CAUTION)
 
     def step(self, point: Point) -> Array:
         scores, columns = self.working_set(point)
-        origin, l2 = point.theta[scores, columns], self.penalty.l2[columns]
+        origin = point.theta[scores, columns]
+        l2 = self.penalty.l2[columns] + self.damper.damping(point) * self.loss.scale[columns] ** 2
         curvature, coupling, root = self.model(point.theta, scores, columns)
         intercept_pull = -point.gradient[:, -1] @ root
         linear = l2 * origin - point.gradient[scores, columns] - coupling @ intercept_pull
@@ -201,6 +245,7 @@ class ProximalNewton:
         step = np.zeros_like(point.theta)
         step[scores, columns] = best[0] - origin
         step[:, -1] = root @ (intercept_pull - step[scores, columns] @ coupling)
+        self.damper.aim = point.theta + step
         return step
 
     def working_set(self, point: Point) -> tuple[Array, Array]:
@@ -209,7 +254,7 @@ class ProximalNewton:
         chosen = np.flatnonzero(urgency)
         if len(chosen) == 0:
             return np.zeros(1, np.intp), np.array([self.loss.movable.argmax()])
-        n_active = np.count_nonzero(point.theta[:, :-1])
+        n_active = int(np.count_nonzero(point.theta[:, :-1]))
         size = n_active + max(n_active, _MIN_ADMITTED)
         if len(chosen) > size:
             chosen = np.sort(chosen[np.argpartition(-urgency.ravel()[chosen], size)[:size]])

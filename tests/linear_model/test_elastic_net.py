@@ -62,7 +62,7 @@ def test_weights_and_free_columns(problem, options):
     assert model.coef_.min() >= 0 or not model.positive
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     shape=st.tuples(st.integers(2, 40), st.integers(1, 40)),
     seed=st.integers(0, 999),

@@ -237,6 +237,19 @@ def test_a_class_without_weight_is_never_predicted(l1_ratio):
         weighted.fit(X, y, y == 0)
 
 
+def test_weak_l1_penalty_on_nearly_separable_sparse_data():
+    X, y = labelled(500, 2000, 2, density=0.005)
+    model = LogisticRegression(C=1e3, l1_ratio=1).fit(X, y)
+    assert logistic_certificate(model, X, y)[1] <= 1e-4
+
+
+def test_outliers_that_inflate_a_scale_do_not_end_the_fit_early():
+    X, y = labelled(3000, 30, 2)
+    X[np.flatnonzero(y)[:3], 0] = 3e3
+    default, tight = (LogisticRegression(tol=tol).fit(X, y) for tol in (1e-4, 1e-12))
+    assert default.objective_curve_[-1] == pytest.approx(tight.objective_curve_[-1], rel=1e-4)
+
+
 def test_running_out_of_iterations_warns(problem):
     with pytest.warns(ConvergenceWarning, match="after 1 iteration"):
         model = LogisticRegression(max_iter=1).fit(*problem)

@@ -18,7 +18,7 @@ def search(**options):
 def test_scores_are_those_of_separate_fits(scoring, n_classes, density):
     X, y = labelled(90, 5, n_classes, density=density)
     weights = np.random.default_rng(0).integers(0, 3, 90) / 2
-    Cs, ratios, options = [3, 0.1], [0, 0.7], {"standardize": True, "class_weight": "balanced"}
+    Cs, ratios, options = [3, 0.1], [0, 0.7], {"standardize": True, "class_weight": {0: 2}}
     found = search(Cs=Cs, l1_ratios=ratios, cv=2, scoring=scoring, **options).fit(X, y, weights)
     for k, i, j in np.ndindex(2, 2, 2):
         train, test = list(StratifiedKFold(2).split(X, y))[k]
@@ -39,6 +39,7 @@ def test_scores_are_those_of_separate_fits(scoring, n_classes, density):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_agrees_with_scikit_learn(legacy, refit, n_classes):
     X, y = labelled(90, 4, n_classes)
+    y[:20] = 1
     options = {"Cs": [0.01, 0.3, 9], "l1_ratios": [0.0], "cv": 3, "scoring": "neg_log_loss"}
     options |= {
         "refit": refit,
@@ -46,6 +47,7 @@ def test_agrees_with_scikit_learn(legacy, refit, n_classes):
         "tol": 1e-10,
         "solver": "newton-cg",
     }
+    options["class_weight"] = "balanced"
     ours = LogisticRegressionCV(**options).fit(X, y)
     other = theirs.LogisticRegressionCV(**options).fit(X, y)
     assert ours.n_iter_.shape == other.n_iter_.shape
