@@ -132,6 +132,9 @@ class BaseMLP(BaseEstimator):
             y, row_weights, fresh=fresh, one_pass=one_pass, **target_options
         )
         random = check_random_state(self.random_state)
+        if self.solver == "online" and not fresh and not self.early_stopping:
+            # A fixed seed alone would give every call the same order of rows.
+            random = np.random.RandomState([random.randint(2**31 - 1), self.t_ % 2**32])
         sizes = [X.shape[1], *hidden, self.n_outputs_]
         if fresh:
             self._forget_training()

@@ -106,6 +106,14 @@ def test_online_descent_keeps_counting_its_steps(calls):
     assert_allclose(np.r_[model.intercepts_[1], model.coefs_[1][:, 0]], b)
 
 
+def test_online_passes_are_reshuffled_between_calls():
+    # With a step of 1/2, the intercept becomes the target of the last row visited.
+    model = MLPRegressor(hidden_layer_sizes=(), solver="online", learning_rate_init=0.5)
+    model.set_params(random_state=0)
+    last = [model.partial_fit(np.zeros((50, 1)), np.arange(50)).intercepts_[0][0] for _ in range(6)]
+    assert len(np.unique(np.round(last))) > 3
+
+
 def test_the_uniform_start_is_a_plateau_and_not_a_solution():
     square, xor = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
     model = MLPClassifier((2,), "logistic", solver="batch", learning_rate_init=0.5, alpha=0)
