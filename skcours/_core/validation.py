@@ -72,7 +72,7 @@ def check_input(estimator: Any, X: Data, y: Data = "no_validation", **options: A
     with np.errstate(over="ignore", invalid="ignore"):
         checked = validate_data(estimator, X, y, **options)
     if isinstance(checked, tuple):
-        return _canonical(checked[0]), checked[1]
+        return _canonical(checked[0]), _canonical(checked[1])
     return _canonical(checked)
 
 
