@@ -1,6 +1,7 @@
 """Seeds, threads, fork and Ctrl-C."""
 
 import multiprocessing
+import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,8 @@ from tests.contract.problems import Recipe, assert_agree, on_random_problems, so
 THREADED = Recipe(n_rows=500, n_columns=12)
 # The signal comes after this much processor time, which a busy machine does not distort.
 SECONDS_BEFORE_INTERRUPT = 0.3
+# Bounds checks and sanitisers slow the loops between two looks at the signals.
+SECONDS_TO_STOP = 30 if os.environ.get("SKCOURS_CHECKED") == "1" else 1
 HANG_SECONDS = 100
 
 pools = cache(ThreadpoolController)
@@ -99,5 +102,5 @@ def test_ctrl_c_stops_a_long_fit(traits):
 
     # Other processes stretch the wall clock, and our own threads the processor's.
     elapsed = min([time.monotonic(), time.process_time()] - start)
-    assert elapsed < SECONDS_BEFORE_INTERRUPT + 1
+    assert elapsed < SECONDS_BEFORE_INTERRUPT + SECONDS_TO_STOP
     assert pools().info() == limits_before
