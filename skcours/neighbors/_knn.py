@@ -27,6 +27,12 @@ def class_votes(codes: Array, weights: Array, n_classes: int) -> Array:
     )
 
 
+def class_shares(codes: Array, weights: Array, n_classes: int) -> Array:
+    """Each class's share of the votes. Dividing by their own sum keeps every share within 1."""
+    votes = class_votes(codes, weights, n_classes)
+    return votes / votes.sum(axis=1, keepdims=True)
+
+
 def elected(codes: Array, weights: Array, n_classes: int) -> Array:
     """The class of most weight in each row, the first among equals, in memory O(rows × k)."""
     step = max(1, codes.size // n_classes, _MIN_TALLY // n_classes)
@@ -80,7 +86,7 @@ class KNeighborsVote(ClassifierMixin, KNeighborsBase):
         distances, indices = self._nearest(X)
         weights = self._vote_weights(distances)
         shares = [
-            class_votes(codes[indices], weights, len(classes)) / weights.sum(axis=1, keepdims=True)
+            class_shares(codes[indices], weights, len(classes))
             for classes, codes in self._outputs()
         ]
         return shares if self.outputs_2d_ else shares[0]

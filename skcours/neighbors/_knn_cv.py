@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from skcours._core.parameters import CALLABLE, Integer, OneOf, Rules
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
-from skcours.neighbors._knn import KNeighborsVote, class_votes, elected
+from skcours.neighbors._knn import KNeighborsVote, class_shares, elected
 
 
 class _LeftOut(ClassifierMixin, BaseEstimator):
@@ -28,8 +28,7 @@ class _LeftOut(ClassifierMixin, BaseEstimator):
         return self.classes[elected(self.codes, self.weights, len(self.classes))]
 
     def predict_proba(self, X: Data) -> Array:
-        votes = class_votes(self.codes, self.weights, len(self.classes))
-        return votes / self.weights.sum(axis=1, keepdims=True)
+        return class_shares(self.codes, self.weights, len(self.classes))
 
 
 @public

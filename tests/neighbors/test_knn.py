@@ -49,6 +49,15 @@ def test_rows_at_distance_zero_share_all_the_weight():
     assert_allclose(model.predict([[0], [0.25]]), [3, (4 * 2 + 4 * 4 + 400 / 3) / (8 + 4 / 3)])
 
 
+def test_a_unanimous_vote_has_a_share_of_exactly_one(rng):
+    y = np.arange(200) % 2
+    X = rng.normal(size=(200, 2)) + 50 * y[:, None]
+    shares = KNeighborsClassifier(19, weights="distance").fit(X, y).predict_proba(None)
+    assert_array_equal(shares, np.eye(2)[y])
+    tuned = KNeighborsClassifierCV(19, weights="distance", scoring="neg_brier_score").fit(X, y)
+    assert_array_equal(tuned.cv_scores_, 0)
+
+
 def test_a_tree_stands_for_its_rows(rng):
     X, y = rng.normal(size=(20, 2)), np.arange(20) % 2
     assert KNeighborsClassifier(1).fit(reference.KDTree(X), y).score(X, y) == 1
