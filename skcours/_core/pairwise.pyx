@@ -16,7 +16,6 @@ cdef Py_ssize_t MAX_TASK_ROWS = 32 * TILE_ROWS
 cdef Py_ssize_t TASKS_PER_THREAD = 3
 # Each thread does about this many nanoseconds of work between two checks for Ctrl-C.
 cdef double BATCH_COST = 5e7
-cdef Py_ssize_t MIRROR_BLOCK = 32
 
 
 cdef struct Sweep:
@@ -36,7 +35,10 @@ cdef struct Sweep:
 cdef void run_task(void* context, Py_ssize_t task, int thread) noexcept nogil:
     cdef Sweep* sweep = <Sweep*>context
     cdef Tile* tile = sweep.tiles[thread]
-    cdef Py_ssize_t first_row = (sweep.first_task + task) * sweep.task_rows
+    task += sweep.first_task
+    if sweep.lower:  # the longest rows first, so that the threads finish together
+        task = (sweep.rows.count - 1) // sweep.task_rows - task
+    cdef Py_ssize_t first_row = task * sweep.task_rows
     cdef Py_ssize_t end_row = min(first_row + sweep.task_rows, sweep.rows.count)
     cdef Py_ssize_t row, n_rows, column = sweep.start
     while column < (min(sweep.stop, end_row) if sweep.lower else sweep.stop):
@@ -54,7 +56,7 @@ cdef struct Store:
     void* out
     Py_ssize_t stride
     bint single
-    Py_ssize_t size  # of a symmetric matrix
+    bint symmetric  # only the lower triangle is swept, and is stored on both sides
 
 
 ctypedef fused stored:
@@ -63,45 +65,39 @@ ctypedef fused stored:
 
 
 cdef inline void copy_lines(
-    const floating* lines, Tile* tile, Py_ssize_t n_rows, stored* out, Py_ssize_t stride
+    Store* store, const floating* lines, stored* out, Tile* tile, Py_ssize_t first_row,
+    Py_ssize_t n_rows, Py_ssize_t first_column,
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, n_columns = tile.n_columns, step = tile.stride
+    cdef Py_ssize_t i, j, n_columns = tile.n_columns, step = tile.stride, stride = store.stride
+    cdef Py_ssize_t below = first_row - first_column
+    cdef stored* corner = out + first_row * stride + first_column
     for i in range(n_rows):
+        for j in range(min(n_columns, below + i + 1) if store.symmetric else n_columns):
+            corner[i * stride + j] = <stored>lines[i * step + j]
+    if store.symmetric:
+        corner = out + first_column * stride + first_row
         for j in range(n_columns):
-            out[i * stride + j] = <stored>lines[i * step + j]
+            for i in range(max(0, j - below + 1), n_rows):
+                corner[j * stride + i] = <stored>lines[i * step + j]
+
+
+cdef inline void store_lines(
+    Store* store, const floating* lines, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows,
+    Py_ssize_t first_column,
+) noexcept nogil:
+    if store.single:
+        copy_lines(store, lines, <float*>store.out, tile, first_row, n_rows, first_column)
+    else:
+        copy_lines(store, lines, <double*>store.out, tile, first_row, n_rows, first_column)
 
 
 cdef void store_tile(
     void* context, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows, Py_ssize_t first_column
 ) noexcept nogil:
-    cdef Store* store = <Store*>context
-    cdef Py_ssize_t corner = first_row * store.stride + first_column
-    if tile.single and store.single:
-        copy_lines(<float*>tile.values, tile, n_rows, <float*>store.out + corner, store.stride)
-    elif tile.single:
-        copy_lines(<float*>tile.values, tile, n_rows, <double*>store.out + corner, store.stride)
-    elif store.single:
-        copy_lines(<double*>tile.values, tile, n_rows, <float*>store.out + corner, store.stride)
+    if tile.single:
+        store_lines(<Store*>context, <float*>tile.values, tile, first_row, n_rows, first_column)
     else:
-        copy_lines(<double*>tile.values, tile, n_rows, <double*>store.out + corner, store.stride)
-
-
-cdef inline void mirror_rows(floating* out, Store* store, Py_ssize_t first) noexcept nogil:
-    cdef Py_ssize_t i, j, stride = store.stride, start = first
-    while start < store.size:
-        for i in range(first, min(first + MIRROR_BLOCK, store.size)):
-            for j in range(max(start, i + 1), min(start + MIRROR_BLOCK, store.size)):
-                out[i * stride + j] = out[j * stride + i]
-        start += MIRROR_BLOCK
-
-
-cdef void mirror_task(void* context, Py_ssize_t task, int thread) noexcept nogil:
-    """Copy the lower triangle into one band of rows of the upper one."""
-    cdef Store* store = <Store*>context
-    if store.single:
-        mirror_rows(<float*>store.out, store, task * MIRROR_BLOCK)
-    else:
-        mirror_rows(<double*>store.out, store, task * MIRROR_BLOCK)
+        store_lines(<Store*>context, <double*>tile.values, tile, first_row, n_rows, first_column)
 
 
 cdef struct Product:
@@ -252,20 +248,15 @@ cdef class Pairing:
         self, Selection rows, Selection columns, void* out, Py_ssize_t stride, bint single
     ) except -1 nogil:
         """Store the block in `out`, of floats if `single`, with rows `stride` apart."""
-        cdef Store store = Store(out, stride, single, 0)
+        cdef Store store = Store(out, stride, single, False)
         return self.sweep(rows, columns, store_tile, &store)
 
     cdef int fill_symmetric(
         self, Selection rows, void* out, Py_ssize_t stride, bint single
     ) except -1 nogil:
         """As `fill`, for half the work, when both sides are the same rows."""
-        cdef Store store = Store(out, stride, single, rows.count)
-        self.sweep(rows, rows, store_tile, &store, True)
-        self.team.run(
-            mirror_task, &store, round_up(rows.count, MIRROR_BLOCK) // MIRROR_BLOCK,
-            0.3 * rows.count * rows.count,
-        )
-        return 0
+        cdef Store store = Store(out, stride, single, True)
+        return self.sweep(rows, rows, store_tile, &store, True)
 
     cdef int add_product(
         self, Selection rows, Selection columns, const double* weights, Py_ssize_t n_outputs,

@@ -75,29 +75,38 @@ PRIMITIVE void NAME(sk_dense_block)(
     }
 }
 
-/* One sparse row against a whole panel: `values[k]` meets line `lines[k]`. Absolute gaps start
- * from the right-hand norms, which are their value where the left-hand row is zero. */
-PRIMITIVE void NAME(sk_sparse_line)(
+/* One sparse row against a whole panel: `values[k]` meets line `lines[k]`.
+ *
+ * A row may come in pieces. This one ends before the first line from `end_line` on, and its length
+ * is returned. The first piece starts the sums in `out`, and the last one completes them. Absolute
+ * gaps start from the right-hand norms, which are their value where the left-hand row is zero. */
+PRIMITIVE ptrdiff_t NAME(sk_sparse_line)(
     Term term, real *out, const real *values, const int32_t *lines, ptrdiff_t n_values,
-    const real *panel, real left_norm, const real *right_norms
+    ptrdiff_t end_line, int first, int last, const real *panel, real left_norm,
+    const real *right_norms
 ) {
     vec sums[PANEL_VECTORS];
+    const real *start = !first ? out : term == ABSOLUTE_GAP ? right_norms : NULL;
     UNROLL for (int u = 0; u < PANEL_VECTORS; u++)
-        sums[u] = term == ABSOLUTE_GAP ? v_load(right_norms + u * LANES) : v_splat(0);
-    for (ptrdiff_t k = 0; k < n_values; k++) {
+        sums[u] = start ? v_load(start + u * LANES) : v_splat(0);
+    ptrdiff_t k = 0;
+    for (; k < n_values && lines[k] < end_line; k++) {
         const real *line = panel + lines[k] * PANEL;
         vec x = v_splat(values[k]);
         UNROLL for (int u = 0; u < PANEL_VECTORS; u++) {
             vec y = v_load(line + u * LANES);
-            sums[u] = NAME(add_term)(term, term == ABSOLUTE_GAP ? sums[u] - v_abs(y) : sums[u], x, y);
+            if (term == ABSOLUTE_GAP) sums[u] -= v_abs(y);
+            sums[u] = NAME(add_term)(term, sums[u], x, y);
         }
     }
     UNROLL for (int u = 0; u < PANEL_VECTORS; u++) {
         vec sum = sums[u];
-        if (term == SQUARED_GAP) sum = NAME(squared_gap)(sum, left_norm, right_norms + u * LANES);
-        if (term == ABSOLUTE_GAP) sum = v_max(v_splat(0), sum);
+        if (last && term == SQUARED_GAP)
+            sum = NAME(squared_gap)(sum, left_norm, right_norms + u * LANES);
+        if (last && term == ABSOLUTE_GAP) sum = v_max(v_splat(0), sum);
         v_store(out + u * LANES, sum);
     }
+    return k;
 }
 
 /* x -> exp(-gamma x), on the lines up to the next even one. */

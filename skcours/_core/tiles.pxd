@@ -13,9 +13,10 @@ cdef extern from "skcours/_core/tiles.h" nogil:
     void dense_block "sk_dense_block"(
         Term term, void* out, const void* rows, Py_ssize_t n_features, const void* panel,
         Py_ssize_t stride, Py_ssize_t width, const void* left_norms, const void* right_norms)
-    void sparse_line "sk_sparse_line"(
+    Py_ssize_t sparse_line "sk_sparse_line"(
         Term term, void* out, const void* values, const int32_t* lines, Py_ssize_t n_values,
-        const void* panel, double left_norm, const void* right_norms)
+        Py_ssize_t end_line, bint first, bint last, const void* panel, double left_norm,
+        const void* right_norms)
     void tile_decay "sk_tile_decay"(void* tile, Py_ssize_t n_lines, Py_ssize_t width, double gamma)
     void tile_power "sk_tile_power"(
         void* tile, Py_ssize_t n_lines, Py_ssize_t width, double gamma, double coef0,

@@ -23,6 +23,10 @@ FORMULAS = {
 
 # Up to this many features, a line for each keeps the panel within the second cache level.
 cdef Py_ssize_t MAX_FULL_PANEL = 1024
+# This many lines fit the first level. Going by such bands pays when a row has at least so many
+# values in each, on average (`mnist5k`).
+cdef Py_ssize_t BAND_LINES = 112
+cdef Py_ssize_t MIN_BAND_VALUES = 10
 # A distance found from norms has lost its leading digits when it is below this share of them.
 # In float64 it is then found again from the gaps, which leaves a relative error near 1e-12.
 cdef double CANCELLATION = 1e-4
@@ -143,9 +147,11 @@ cdef void fill(
 ) noexcept nogil:
     cdef Formula* formula = &tile.formula
     cdef Py_ssize_t i
-    if tile.left.compressed:
+    if tile.line_of != NULL:
         for i in range(count):
-            sum_compressed(tile, values + i * tile.stride, pick(rows, first + i))
+            sum_wide(tile, values + i * tile.stride, pick(rows, first + i))
+    elif tile.left.compressed:
+        sum_compressed(tile, values, rows, first, count)
     else:
         sum_dense(tile, values, rows, first, count)
 
@@ -182,25 +188,43 @@ cdef void sum_dense(
         start += BLOCK_ROWS
 
 
-cdef inline void sum_compressed(Tile* tile, floating* out, Py_ssize_t row) noexcept nogil:
+cdef void sum_compressed(
+    Tile* tile, floating* values, const Py_ssize_t* rows, Py_ssize_t first, Py_ssize_t count
+) noexcept nogil:
+    """All the rows pass over one band of the panel while it is in the first cache level."""
     cdef const RowSet* left = tile.left
-    cdef Py_ssize_t k, n_met = 0, n_values = left.starts[row + 1] - left.starts[row]
-    cdef const floating* values = <const floating*>left.values + left.starts[row]
-    cdef const int32_t* lines = left.features + left.starts[row]
+    cdef Py_ssize_t done[TILE_ROWS]
+    cdef Py_ssize_t i, row, at, end = 0, band = left.n_features
+    if left.starts[left.n_rows] * BAND_LINES >= MIN_BAND_VALUES * left.n_rows * left.n_features:
+        band = BAND_LINES
+    memset(done, 0, sizeof(done))
+    while end < left.n_features:
+        end += band
+        for i in range(count):
+            row = pick(rows, first + i)
+            at = left.starts[row] + done[i]
+            done[i] += sparse_line(
+                tile.formula.term, values + i * tile.stride, <const floating*>left.values + at,
+                left.features + at, left.starts[row + 1] - at, end, end == band,
+                end >= left.n_features, <floating*>tile.panel, left.norms[row],
+                <floating*>tile.right_norms,
+            )
+
+
+cdef inline void sum_wide(Tile* tile, floating* out, Py_ssize_t row) noexcept nogil:
+    cdef const RowSet* left = tile.left
     cdef floating* met_values = <floating*>tile.met_values
+    cdef Py_ssize_t k, n_met = 0
     cdef int32_t line
     # Only an absolute gap gains anything from a feature that the panel lacks.
     cdef bint keep_all = tile.formula.term == ABSOLUTE_GAP
-    if tile.line_of != NULL:
-        for k in range(n_values):
-            line = tile.line_of[lines[k]]
-            tile.met_lines[n_met] = line
-            met_values[n_met] = values[k]
-            n_met += (line != 0) | keep_all
-        values, lines, n_values = met_values, tile.met_lines, n_met
+    for k in range(left.starts[row], left.starts[row + 1]):
+        line = tile.line_of[left.features[k]]
+        tile.met_lines[n_met], met_values[n_met] = line, (<const floating*>left.values)[k]
+        n_met += (line != 0) | keep_all
     sparse_line(
-        tile.formula.term, out, values, lines, n_values, <floating*>tile.panel,
-        left.norms[row], <floating*>tile.right_norms,
+        tile.formula.term, out, met_values, tile.met_lines, n_met, tile.n_lines + 1, True, True,
+        <floating*>tile.panel, left.norms[row], <floating*>tile.right_norms,
     )
 
 

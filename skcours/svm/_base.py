@@ -302,6 +302,8 @@ class BaseSVM(BaseEstimator):
 
     def _scores(self, X: Data, finish: Callable[[Array], Array]) -> Array:
         """`finish` of the machines' scores, of shape (n_rows, n_machines), a chunk at a time."""
+        if not hasattr(self, "support_"):
+            check_is_fitted(self)
         return np.concatenate([finish(scores) for scores in self._score_chunks(X)])
 
     def _score_chunks(self, X: Data) -> Iterator[Array]:
@@ -331,7 +333,6 @@ class BaseSVM(BaseEstimator):
 
     def _check_queries(self, X: Data) -> Matrix:
         """X as a checked matrix; for a callable kernel, its matrix against the training rows."""
-        check_is_fitted(self)
         if callable(self.kernel):
             return checked_block(self.kernel(X, self._X_fit), (count_rows(X), self.shape_fit_[0]))
         return check_input(self, X, accept_sparse="csr", dtype=FLOAT_DTYPES, reset=False)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.exceptions import FitFailedWarning
 
 from skcours._core.folds import Fold
@@ -90,6 +91,19 @@ def _score_jointly(models: list[Any], X_train: Matrix, X: Matrix) -> None:
     for model, own in zip(models, np.split(sums, len(models), axis=2), strict=True):
         scores = model._combine(np.ascontiguousarray(own), model.intercept_)
         model._score_chunks = recalling(model, scores)
+
+
+def own_score(model: Any, X: Matrix, y: Array, sample_weight: Array | None = None) -> float:
+    """`model.score`, without its checks of y, which cost more than a small fit does."""
+    predicted = model.predict(X)
+    if is_classifier(model):
+        return float(np.average(predicted == y, weights=sample_weight))
+    with np.errstate(over="ignore", invalid="ignore"):
+        y = y.astype(float, copy=False)
+        spread = np.average((y - np.average(y, weights=sample_weight)) ** 2, weights=sample_weight)
+        if not (0 < spread < np.inf and len(y) > 1):
+            return model.score(X, y, sample_weight)
+        return float(1 - np.average((y - predicted) ** 2, weights=sample_weight) / spread)
 
 
 def takes_weights(scorer: Callable) -> bool:

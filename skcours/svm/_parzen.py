@@ -1,7 +1,6 @@
 """The Parzen rule with learned weights, which lies between the plain rule and the SVM."""
 
 from collections.abc import Callable
-from typing import Self
 
 import numpy as np
 

@@ -138,7 +138,7 @@ def _check_definite(kernel: Kernel, operator: KernelOperator) -> None:
         block -= block.mean(axis=1, keepdims=True)
         if (least := linalg.eigvalsh(block)[0]) < -_INDEFINITE * scale:
             raise ValueError(
-                f"The path needs a positive semidefinite kernel; this has the eigenvalue {least:.3g}."
+                f"The path needs a positive semidefinite kernel; found the eigenvalue {least:.3g}."
             )
 
 

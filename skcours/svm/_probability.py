@@ -20,8 +20,8 @@ def held_out_scores(
 ) -> Array:
     """Each row's score from the machine fitted without its fold.
 
-    Every fold starts from `task.guess`, the whole solution, and reads the same prepared kernel. Folds are
-    stratified, and follow the order of `draws`, a random number for each row.
+    Every fold starts from `task.guess`, the whole solution, and reads the same prepared kernel.
+    Folds are stratified, and follow the order of `draws`, a random number for each row.
     """
     folds = np.empty(len(draws), int)
     folds[np.lexsort((draws, task.y))] = np.arange(len(draws)) % _N_FOLDS

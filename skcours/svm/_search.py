@@ -1,4 +1,4 @@
-"""What `SVCCV` and `SVRCV` share: the grid, its results in `GridSearchCV`'s format, and the refit."""
+"""What `SVCCV` and `SVRCV` share: the grid, its results as `GridSearchCV` has them, the refit."""
 
 import numbers
 import time
@@ -34,7 +34,7 @@ from skcours._core.rollback import rollback_on_error
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_no_overflow
 from skcours.svm._base import BaseSVM, check_svm_weights
-from skcours.svm._grid import Cell, Rows, Scoring, run_fold, score
+from skcours.svm._grid import Cell, Rows, Scoring, own_score, run_fold, score
 
 GRID_RULES = [Integer(1), ARRAY_LIKE]
 _WITH_GAMMA = ("rbf", "laplacian", "poly", "sigmoid")
@@ -139,7 +139,8 @@ class BaseSVMCV(BaseEstimator):
             self._check_grid(grid)
             splitter = check_cv(self.cv, y, classifier=is_classifier(self))
             folds = weighty_folds(splitter.split(checked, y, groups), weights)
-            scoring = self._scoring(probe)
+            scorers = {"score": own_score} if self.scoring is None else self._scorers(probe)
+            scoring = Scoring(scorers, self.return_train_score, self.error_score == "raise")
 
             settings = list(ParameterGrid(grid))
             cells = self._search(data, grid, settings, folds, scoring)
@@ -157,14 +158,13 @@ class BaseSVMCV(BaseEstimator):
                 rules = {name + "s": self._model_class._rules[name]}
                 check_arguments(owner, rules, **{name + "s": value})
 
-    def _scoring(self, model: Any) -> Scoring:
+    def _scorers(self, model: Any) -> dict[Any, Callable]:
         named: Any = {"score": self.scoring}
         if isinstance(self.scoring, list | tuple | set):
             named = {name: name for name in self.scoring}
         elif isinstance(self.scoring, dict):
             named = self.scoring
-        scorers = {name: check_scoring(model, scoring) for name, scoring in named.items()}
-        return Scoring(scorers, self.return_train_score, self.error_score == "raise")
+        return {name: check_scoring(model, scoring) for name, scoring in named.items()}
 
     def _search(
         self,
@@ -281,7 +281,7 @@ class BaseSVMCV(BaseEstimator):
             Higher is better. With several metrics and a callable ``refit``, the first is used.
         """
         model, metric = self._best(X), self._metric()
-        scorers: dict[Any, Callable] = self._scoring(model).scorers
+        scorers = self._scorers(model)
         scorer = scorers.get(metric) or next(iter(scorers.values()))
         value = score(scorer, model, Rows(X, y, sample_weight))
         return value.get(metric, next(iter(value.values()))) if isinstance(value, dict) else value

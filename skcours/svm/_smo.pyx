@@ -10,6 +10,7 @@ rounds may read a float32 kernel; the stopping rule always rests on float64 resi
 """
 
 cimport cython
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.string cimport memset
@@ -175,7 +176,7 @@ cdef class Solver:
     def solve(self, double tol, Py_ssize_t max_iter, double max_mass=INFINITY):
         """Returns a `Solution`. It stops early after `max_iter` steps, unless that is negative,
         or when ‖β‖₁ passes `max_mass`."""
-        cdef Py_ssize_t max_steps = max_iter if max_iter >= 0 else np.iinfo(np.intp).max
+        cdef Py_ssize_t max_steps = max_iter if max_iter >= 0 else PY_SSIZE_T_MAX
         cdef double goal = tol
         if self.is_small:
             goal = min(tol, max(EXACT_TOL * self.target_scale, 16 * self.noise()))

@@ -12,7 +12,7 @@ from skcours._core.vector cimport axpy, dot
 import numpy as np
 
 # Mirroring half a block beats computing it once a kernel value takes this many nanoseconds.
-cdef double MIRROR_COST = 1.5
+cdef double MIRROR_COST = 1.2
 
 
 cdef class Source:

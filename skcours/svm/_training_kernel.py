@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skcours._core.kernel import Kernel
+from skcours._core.kernel_reuse import as_matrix
 from skcours._core.pairwise import Pairing
 from skcours._core.pulse import Pulse
 from skcours._core.rows import Rows, typical_row
@@ -14,7 +15,6 @@ from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
 from skcours.svm._smo import MAX_EXACT_SIZE
 from skcours.svm._sources import FusedSource, LinearSource, Source, StoredSource
-
 
 # Storing the matrix pays once a value takes this many nanoseconds (`mnist5k`, `reviews`).
 _STORE_COST = 4.0
@@ -86,7 +86,7 @@ class TrainingKernel:
             self.position[used] = np.arange(len(used))
             self._hold(matrix)
         elif kernel.name == "rbf" and len(used) > MAX_EXACT_SIZE:
-            self._prepare_float32(X)
+            self._prepare_float32()
 
     @property
     def is_stored(self) -> bool:
@@ -114,12 +114,12 @@ class TrainingKernel:
             check_no_overflow(norms.sum(), "The kernel matrix")
         return norms
 
-    def _prepare_float32(self, X: Matrix) -> None:
+    def _prepare_float32(self) -> None:
         gamma, norms = self.kernel.gamma, self._rows.norms
         low, high = _FLOAT32_EXPONENTS
         if not (1e-20 < gamma < 1e20 and low / gamma < norms.mean() and norms.max() < high / gamma):
             return
-        self._fast_rows = self.kernel.rows(X, self.centre, np.float32)
+        self._fast_rows = Rows(as_matrix(self._rows), dtype=np.float32, compress=False)
         # A squared distance d of t terms is off by at most (t/2 + 6) u (‖x‖ + ‖y‖)², and
         # ‖y‖ ≤ ‖x‖ + √d. With r² = γ‖x‖², exp(−γd) is then off by at most
         # (t/2 + 6) u (4r² + 1.72r + 0.37) whatever y is. The exponential itself adds 10 u.

@@ -95,7 +95,7 @@ def test_a_fit_that_fails_scores_nan_and_spares_the_others():
 def test_refit_may_be_a_rule_or_off(capsys):
     X, y = overlapping_classes(40)
     search = SVCCV(Cs=CS, gammas=[1], refit=lambda results: 2, verbose=True).fit(X, y)
-    assert search.best_estimator_.C == CS[2]
+    assert CS[2] == search.best_estimator_.C
     assert "5 of 5 folds" in capsys.readouterr().out
     search.set_params(refit=False).fit(X, y)
     assert not hasattr(search, "predict")
