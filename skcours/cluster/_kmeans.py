@@ -337,7 +337,7 @@ def _descend(
     elif start.draws is not None:
         centres = points.take(plus_plus(points.rows, points.rough, points.weights, *start.draws))
     else:
-        centres = points.take(start.rows)
+        centres = points.take(np.asarray(start.rows))
 
     if algorithm in {"lloyd", "elkan"}:
         return lloyd(

@@ -39,9 +39,10 @@ class Cloud:
     ) -> None:
         self.shape = X.shape
         self.scale = scale
-        self.roots = None if weights is None else np.sqrt(weights)
+        self.weighted = weights is not None
+        self.roots = np.ones(X.shape[0]) if weights is None else np.sqrt(weights)
         self.X, self.mean = X, mean
-        self.near_origin = False
+        self.near_origin = False  # if so, `scatter` reads X as it is; see `of_whole`
         if sparse.issparse(X):
             self._hold_sparse(X.astype(float), mean)
 
@@ -58,7 +59,7 @@ class Cloud:
 
     def _hold_sparse(self, X: Matrix, mean: Array) -> None:
         """Keep A as X − roots meanᵀ, with X sparse and a mean too small to cancel any digits."""
-        roots = np.ones(X.shape[0]) if self.roots is None else self.roots
+        roots = self.roots
         masses = np.bincount(X.indices, np.repeat(roots**2, np.diff(X.indptr)), X.shape[1])
         offsets = np.where(masses > (roots**2).sum() / 2, mean, 0)
         X = sparse.csr_array(X)
@@ -66,7 +67,7 @@ class Cloud:
             X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(offsets[None])
         scale = np.ones(X.shape[1]) if self.scale is None else self.scale
         X.data *= np.repeat(roots, np.diff(X.indptr)) / scale[X.indices]
-        self.X, self.mean, self.roots = X, (mean - offsets) / scale, roots
+        self.X, self.mean = X, (mean - offsets) / scale
 
     def _blocks(self) -> Iterator[tuple[slice, Array]]:
         """The rows of a dense A. Each block overwrites the last."""
@@ -78,7 +79,7 @@ class Cloud:
             block = np.subtract(self.X[rows], self.mean, out=buffer[: rows.stop - start])
             if self.scale is not None:
                 block /= self.scale
-            if self.roots is not None:
+            if self.weighted:
                 block *= self.roots[rows, None]
             yield rows, block
 
@@ -95,7 +96,10 @@ class Cloud:
         """Aᵀ times each column."""
         if sparse.issparse(self.X):
             return self.X.T @ basis - np.outer(self.mean, self.roots @ basis)
-        return sum(basis[rows].T @ block for rows, block in self._blocks()).T
+        out = np.zeros((basis.shape[1], self.shape[1]))
+        for rows, block in self._blocks():
+            out += basis[rows].T @ block
+        return out.T
 
     def squared_norms(self) -> Array:
         """Those of the rows of A."""
@@ -144,7 +148,7 @@ class Cloud:
         band = self.X[:, columns] - self.mean[columns]
         if self.scale is not None:
             band /= self.scale[columns]
-        return band if self.roots is None else band * self.roots[:, None]
+        return band * self.roots[:, None] if self.weighted else band
 
 
 def _summed_squares(parts: Iterator[Array], size: int) -> Array:
@@ -172,7 +176,7 @@ def scatter_axes(scatter: Scatter, count: int) -> tuple[Array, Array]:
     size = len(matrix)
     # Constant columns are axes of their own, and cost LAPACK nothing.
     live = matrix.diagonal() > 0
-    n_live = np.count_nonzero(live)
+    n_live = int(live.sum())
     n_solved = min(count, n_live)
     values, vectors = np.zeros(count), np.zeros((size, count))
     vectors[np.flatnonzero(~live)[: count - n_solved], np.arange(n_solved, count)] = 1
@@ -188,7 +192,7 @@ def scatter_axes(scatter: Scatter, count: int) -> tuple[Array, Array]:
 
     start, floor = 0, np.finfo(float).eps ** 2 * found[0] / _RESOLUTION
     while found[start] > floor:
-        start += np.count_nonzero(found[start:] >= _RESOLUTION * found[start])
+        start += int((found[start:] >= _RESOLUTION * found[start]).sum())
         if start >= n_solved:
             break
         tail = basis[:, start:]

@@ -22,7 +22,7 @@ def likeliest_dimension(variances: Array, n_rows: float) -> int:
     prior = kept_gaps = inverse_gaps = 0.0
     # Equal variances give the logarithm of 0, and so an infinite evidence.
     with np.errstate(divide="ignore"):
-        for k in range(1, min(p - 1, np.count_nonzero(variances >= _NEGLIGIBLE)) + 1):
+        for k in range(1, min(p - 1, int((variances >= _NEGLIGIBLE).sum())) + 1):
             kept, newest = variances[:k], variances[k - 1]
             noise = max(variances[k:].mean(), _NEGLIGIBLE)
             half = (p - k + 1) / 2

@@ -260,7 +260,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _fit_inverse(self, X: Matrix) -> None:
         for name in ("X_transformed_fit_", "dual_coef_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.fit_inverse_transform:
             self.X_transformed_fit_ = self._training_components()
             shared = ("alpha", "kernel", "degree", "coef0", "kernel_params", "cache_size")

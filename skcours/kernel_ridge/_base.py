@@ -1,5 +1,7 @@
 """What the kernel regressors share."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
@@ -12,7 +14,7 @@ from skcours._core.validation import FLOAT_DTYPES, check_input, check_target
 class KernelRegressorMixin(RegressorMixin):
     """Input checks and tags, for a regressor with a `kernel`."""
 
-    kernel: object
+    kernel: Any
 
     def _check_problem(self, X: Data, y: Data, *, multi_output: bool) -> tuple[Matrix, Array]:
         X, y = check_input(

@@ -221,7 +221,7 @@ class IterativeKernelRegressor(KernelRegressorMixin, BaseEstimator):
 
     def _run(self, matrix: CentredKernel, b: Array, progress: Progress) -> Stages:
         for name in ("step_", "eigenvalues_", "_recurrence"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.method == "spectral":
             pairs = _eigenpairs(matrix, min(self.n_stages, len(b)), progress)
             stages, self.eigenvalues_ = truncated_spectrum(pairs, b, matrix.noise)

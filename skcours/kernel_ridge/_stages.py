@@ -53,7 +53,7 @@ def conjugate_gradients(
     while count < n_stages and (length := np.linalg.norm(residual)) > 1e-13 * np.linalg.norm(b):
         progress.update(f"stage {count + 1} of {n_stages}")
         image, parts = _times(matrix, residual), recurrence[count]
-        norm = max(norm, np.linalg.norm(image) / length)
+        norm = max(norm, float(np.linalg.norm(image) / length))
         for _ in range(2):
             overlaps = images[:count] @ image
             image -= overlaps @ images[:count]
