@@ -25,7 +25,7 @@ def add_gram(double[::1, :] gram, const double[:, :] block, double weight=1):
 
 
 def absorb_rows(double[::1, :] triangle, double[::1, :] block):
-    """Replace `triangle` by the R of the QR factorisation of [triangle; block], spoiling `block`."""
+    """Replace `triangle` by the R of [triangle; block] = QR, spoiling `block`."""
     cdef int n_rows = block.shape[0], width = block.shape[1], trapezoid = 0, info
     # Narrow panels were fastest from 27 to 500 columns, because LAPACK factors them with BLAS 2.
     cdef int panel = min(width, max(4, min(32, width // 16)))

@@ -40,7 +40,7 @@ class Coordinates:
         """Σ w u uᵀ = I, on the features that are not aliased."""
         F = _factor(rows)
         aliased = _latest_dependent(ColumnBasis(F, rows.noise), rows)
-        rank = np.count_nonzero(~aliased)
+        rank = int(np.count_nonzero(~aliased))
         (upper,) = linalg.qr(np.c_[F[:, ~aliased], F[:, aliased]], mode="r")
         axes = np.zeros((len(aliased), rank))
         axes[~aliased] = solve_upper(upper[:rank, :rank], np.eye(rank))

@@ -231,7 +231,7 @@ class _BaseLars(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
             "n_iter_": [len(path.events) for path in paths],
             "events_": [path.events for path in paths],
         }
-        of_path = {
+        of_path: dict[str, list] = {
             "active_": [path.active for path in paths],
             "coef_path_": [path.coefs.astype(rows.dtype, copy=False) for path in paths],
             "intercept_path_": [
@@ -244,7 +244,7 @@ class _BaseLars(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
             if self.fit_path or name in found:
                 setattr(self, name, values[0] if len(paths) == 1 else values)
             else:
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         return self
 
     def coef_at(

@@ -158,7 +158,7 @@ class LinearRegression(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         self.kkt_violation_, self.n_iter_ = fit.kkt_violation, int(fit.n_iter.max())
         if fit.singular is None:
             for stale in ("rank_", "singular_"):
-                vars(self).pop(stale, None)
+                self.__dict__.pop(stale, None)
         else:
             self.rank_, self.singular_ = fit.rank, fit.singular.astype(rows.dtype)
         return self

@@ -326,9 +326,9 @@ class RidgeClassifier(LinearClassifierMixin, _BaseRidge):
             of_classes = weights_of_classes(self.class_weight, self.classes_, codes, weights)
             weights = weights * of_classes[codes]
         plain = sample_weight is None and self.class_weight is None
-        weights = None if plain else check_weights(weights, len(weights))
+        in_force = None if plain else check_weights(weights, len(weights))
         rows = RegressionRows.of(
-            X, np.where(members, 1.0, -1.0), weights, centred=self.fit_intercept
+            X, np.where(members, 1.0, -1.0), in_force, centred=self.fit_intercept
         )
         return self._fit_rows(rows, y_ndim=2)
 

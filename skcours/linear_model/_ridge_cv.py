@@ -60,7 +60,7 @@ class LeftOutErrors(NamedTuple):
         squares[~usable] = 0
         weights = usable if rows.weights is None else rows.weights * usable
         moments = column_moments(squares, weights) if weights.any() else None
-        return cls(moments, usable.sum(), np.count_nonzero(weights), (~usable).sum())
+        return cls(moments, *map(int, (usable.sum(), np.count_nonzero(weights), (~usable).sum())))
 
     def merge(self, other: "LeftOutErrors") -> "LeftOutErrors":
         first, second = self.moments, other.moments
@@ -159,6 +159,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
     (0.01, 0.3)
     """
 
+    alpha_: float | Array
     _rules = {
         "alphas": [ARRAY_LIKE, POSITIVE],
         "fit_intercept": [BOOLEAN],
@@ -219,7 +220,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         alphas = self._checked_alphas()
         rows, y_ndim = checked_rows(self, X, y, sample_weight)
         for_splitter, for_scorer = self._route(rows.weights, params)
-        vars(self).pop("cv_results_", None)
+        self.__dict__.pop("cv_results_", None)
         if self.cv is None:
             spectrum = self._decompose(rows, alphas)
             scores = self._score_left_out(rows, y_ndim, spectrum, alphas, for_scorer)
@@ -298,7 +299,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         scores = LeftOutErrors.of(residuals, rows, self.alpha_per_target).scores(len(alphas))
         if self.scoring is not None:
             results = rows.Y[:, :, None] - residuals
-            usable, scorer = np.isfinite(residuals).all(axis=(1, 2)), self._scorer()
+            usable, scorer = np.flatnonzero(np.isfinite(residuals).all(axis=(1, 2))), self._scorer()
             kept, Y = _take(for_scorer, usable, n), rows.Y[usable]
             predictions = np.moveaxis(results[usable], -1, 0)
             table = [

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skcours._core.parameters import ARRAY_LIKE, BOOLEAN, Integer, check_arguments
+from skcours._core.parameters import ARRAY_LIKE, BOOLEAN, Integer, Rules, check_arguments
 from skcours._core.public import public
 from skcours._core.regression_rows import RegressionRows
 from skcours._core.typing import Array, Data
@@ -14,7 +14,7 @@ from skcours.linear_model._base import PENALTY_RULES
 from skcours.linear_model._ridge import ridge_metric
 from skcours.linear_model._spectrum import decompose
 
-_RULES = {"alphas": [Integer(1), ARRAY_LIKE], "fit_intercept": [BOOLEAN], **PENALTY_RULES}
+_RULES: Rules = {"alphas": [Integer(1), ARRAY_LIKE], "fit_intercept": [BOOLEAN], **PENALTY_RULES}
 # The default grid starts this many times above the largest squared singular value, and ends as
 # far below the smallest: each direction goes from 1% to 99% of its least squares size.
 _GRID_MARGIN = 100

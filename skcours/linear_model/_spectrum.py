@@ -147,11 +147,11 @@ class Kernel:
         else:
             matrix = self.X @ self.X.T
 
-        columns, noise = self._columns(self.is_free), rows.noise[self.is_free]
+        free, noise = self._columns(self.is_free), rows.noise[self.is_free]
         if rows.centred:
-            columns = np.c_[columns, self.roots]
+            free = np.c_[free, self.roots]
             noise = np.r_[noise, n * EPSILON * np.linalg.norm(self.roots)]
-        self.free = ColumnBasis(columns, noise)
+        self.free = ColumnBasis(free, noise)
         self.size, left = float(matrix.trace()) / n or 1.0, self.free.left
         matrix -= left @ (left.T @ matrix)
         matrix -= (matrix @ left) @ left.T

@@ -324,7 +324,7 @@ cdef class MarginProblem:
             dpotrs("U", &size, &one, &self.factor[0, 0], &size, out, &size, &info)
 
     cdef int solve_for_step(self, double forcing) except -1 nogil:
-        """Conjugate gradients, which leave the step in `work[0]` and its margins in `step_image`."""
+        """Conjugate gradients. The step goes to `work[0]`, and its margins to `step_image`."""
         cdef Py_ssize_t i, j, size = self.p + 1
         cdef double* step = &self.work[0, 0]
         cdef double* residual = &self.work[1, 0]

@@ -226,7 +226,7 @@ def _step_with_drops(block: Matrix, curvature: Array, pull: Array, w: Array) -> 
         if root is None:
             return try_cholesky(hessian[np.ix_(free, free)], 0, 1e-13 * sizes[free])
         stacked = np.vstack([root[:, free], np.diag(1e-13 * np.sqrt(sizes[free]))])
-        return Cholesky(np.linalg.qr(stacked, mode="r"), 0)
+        return Cholesky(np.asarray(np.linalg.qr(stacked, mode="r")), 0)
 
     step = np.zeros_like(w)
     for _ in range(_MAX_DROPS):
