@@ -174,12 +174,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         descend = partial(
             _descend,
             points,
-            n_clusters=self.n_clusters,
+            n_clusters=int(self.n_clusters),
             algorithm=self.algorithm,
             max_iter=self.max_iter,
             max_shift=self._max_shift(moments),
         )
-        parallel = X.shape[0] * self.n_clusters >= _MIN_PARALLEL_DISTANCES
+        parallel = X.shape[0] * int(self.n_clusters) >= _MIN_PARALLEL_DISTANCES
         best = best_descent(self, descend, self._starts(X, weights), parallel=parallel)
 
         # Labels come from the centres as they are published, so that `predict` agrees with them.

@@ -65,12 +65,13 @@ def count_runs(model: Any) -> int:
             RuntimeWarning,
             stacklevel=4,
         )
-    return model.n_init if drawn else 1
+    return int(model.n_init) if drawn else 1
 
 
 def draw_starts(model: Any, weights: Array) -> list[Start]:
     """The random part of every run of a named `init`, drawn as scikit-learn would draw it."""
-    rng, n_clusters, n_rows = check_random_state(model.random_state), model.n_clusters, len(weights)
+    rng = check_random_state(model.random_state)
+    n_clusters, n_rows = int(model.n_clusters), len(weights)
     shares = weights / weights.sum()
 
     def draw() -> Start:

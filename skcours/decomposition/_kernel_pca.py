@@ -217,7 +217,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if self.fit_inverse_transform and sparse.issparse(X):
             raise NotImplementedError("Inverse transform not implemented for sparse matrices!")
         n_rows = X.shape[0]
-        count = min(self.n_components or n_rows, n_rows)
+        count = min(int(self.n_components or n_rows), n_rows)
         check_room_for_eigenpairs(n_rows, count)
         self.gamma_ = resolve_gamma(self.gamma, self.kernel, X)
         # A centred linear kernel is the same about any origin, and most accurate about this one.

@@ -177,7 +177,8 @@ class IterativeKernelRegressor(KernelRegressorMixin, BaseEstimator):
         check_parameters(self)
         X, y = self._check_problem(X, y, multi_output=False)
         weights = check_weights(sample_weight, len(y))
-        most_stages = self.n_stages if self.method == "landweber" else min(self.n_stages, len(y))
+        n_stages = int(self.n_stages)
+        most_stages = n_stages if self.method == "landweber" else min(n_stages, len(y))
         check_memory(
             48.0 * len(y) * most_stages,
             f"Keeping {self.n_stages:,} stages of {len(y):,} rows",
@@ -198,7 +199,7 @@ class IterativeKernelRegressor(KernelRegressorMixin, BaseEstimator):
         mean = target[0] + matrix.shares @ (target - target[0]) if self.fit_intercept else 0.0
         b = matrix.roots * (target - mean)
         with Progress(type(self).__name__, self.verbose) as progress:
-            iterates, images = self._run(matrix, b, progress)
+            iterates, images = self._run(matrix, b, n_stages, progress)
         if len(iterates) == 0:  # there is nothing to fit: the one stage is the constant
             iterates = images = np.zeros((1, len(b)))
 
@@ -219,16 +220,16 @@ class IterativeKernelRegressor(KernelRegressorMixin, BaseEstimator):
         self.n_iter_ = len(iterates)
         return self
 
-    def _run(self, matrix: CentredKernel, b: Array, progress: Progress) -> Stages:
+    def _run(self, matrix: CentredKernel, b: Array, n_stages: int, progress: Progress) -> Stages:
         for name in ("step_", "eigenvalues_", "_recurrence"):
             self.__dict__.pop(name, None)
         if self.method == "spectral":
-            pairs = _eigenpairs(matrix, min(self.n_stages, len(b)), progress)
+            pairs = _eigenpairs(matrix, min(n_stages, len(b)), progress)
             stages, self.eigenvalues_ = truncated_spectrum(pairs, b, matrix.noise)
             return stages
         if self.method == "cg":
             with blas_beside(matrix.operator):
-                stages, self._recurrence = conjugate_gradients(matrix, b, self.n_stages, progress)
+                stages, self._recurrence = conjugate_gradients(matrix, b, n_stages, progress)
             return stages
 
         largest = _eigenpairs(matrix, 1, progress).values[0]
@@ -240,7 +241,7 @@ class IterativeKernelRegressor(KernelRegressorMixin, BaseEstimator):
                 f"over the largest eigenvalue of the kernel matrix, which is {2 / largest:.6g}."
             )
         with blas_beside(matrix.operator):
-            return landweber(matrix, b, self.n_stages, self.step_, progress)
+            return landweber(matrix, b, n_stages, self.step_, progress)
 
     def _operator(self, X: Matrix, Y: Matrix | None = None) -> KernelOperator:
         kernel = Kernel(self.kernel, self.gamma_, self.degree, self.coef0)

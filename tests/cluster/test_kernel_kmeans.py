@@ -144,3 +144,10 @@ def test_the_kernel_matrix_is_not_stored():
     finally:
         tracemalloc.stop()
     assert peak < 8 * len(X) ** 2 / 30
+
+
+@pytest.mark.parametrize("cls", [KMeans, KernelKMeans])
+def test_counts_may_be_small_numpy_integers(cls):
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    found, expected = (cls(kind(3), n_init=kind(2), random_state=0) for kind in (np.uint8, int))
+    assert_array_equal(found.fit_predict(X), expected.fit_predict(X))
