@@ -11,6 +11,7 @@ cdef struct Turn:
     Reduction by_columns
     void* context
     Tile** tiles
+    const Py_ssize_t* index
     Py_ssize_t size
     Py_ssize_t n_blocks
     Py_ssize_t number
@@ -25,11 +26,11 @@ cdef void meet(void* context, Py_ssize_t block, int thread) noexcept nogil:
     cdef Py_ssize_t row, n_rows, row_end = min((block + 1) * BLOCK, turn.size)
     cdef Py_ssize_t column = other * BLOCK, column_end = min(column + BLOCK, turn.size)
     while column < column_end:
-        load_panel(tile, NULL, column, min(tile.stride, column_end - column))
+        load_panel(tile, turn.index, column, min(tile.stride, column_end - column))
         row = block * BLOCK
         while row < row_end:
             n_rows = min(<Py_ssize_t>TILE_ROWS, row_end - row)
-            fill_tile(tile, NULL, row, n_rows)
+            fill_tile(tile, turn.index, row, n_rows)
             turn.by_rows(turn.context, tile, row, n_rows, column)
             if other != block:
                 turn.by_columns(turn.context, tile, row, n_rows, column)
@@ -38,7 +39,7 @@ cdef void meet(void* context, Py_ssize_t block, int thread) noexcept nogil:
 
 
 cdef int sweep_mirrored(
-    Pairing pairing, Reduction by_rows, Reduction by_columns, void* context
+    Pairing pairing, Selection rows, Reduction by_rows, Reduction by_columns, void* context
 ) except -1 nogil:
     """For a pairing of some rows with themselves, hand each tile on one side of the diagonal to
     `by_rows` and then to `by_columns`, which writes to the tile's columns. A block on the diagonal
@@ -47,8 +48,8 @@ cdef int sweep_mirrored(
     The blocks are paired off as in a tournament: in turn t, block b meets block t − b. So no two
     tasks share a row, and the order in which a row meets the others is fixed.
     """
-    cdef Py_ssize_t size = pairing.left.data.n_rows, n_blocks = 1 + (size - 1) // BLOCK
-    cdef Turn turn = Turn(by_rows, by_columns, context, pairing.tiles, size, n_blocks, 0)
+    cdef Py_ssize_t size = rows.count, n_blocks = 1 + (size - 1) // BLOCK
+    cdef Turn turn = Turn(by_rows, by_columns, context, pairing.tiles, rows.index, size, n_blocks, 0)
     while turn.number < n_blocks:
         pairing.team.run(meet, &turn, n_blocks, size * BLOCK * pairing.entry_cost / 2)
         pairing.pulse.check()

@@ -295,7 +295,10 @@ cdef class Shortlists:
                 self.counts[i] = 0
             self.columns = NULL
             if self.pairing.left is self.pairing.right:
-                sweep_mirrored(self.pairing, screen_tile, screen_mirror, <void*>self)
+                sweep_mirrored(
+                    self.pairing, Selection(NULL, self.pairing.left.data.n_rows), screen_tile,
+                    screen_mirror, <void*>self,
+                )
             else:
                 self.pairing.sweep(queries, everything, screen_tile, <void*>self)
             self.pairing.team.run(

@@ -178,7 +178,7 @@ def streamed_product(Pairing pairing not None, vectors, rows, inverse_scales):
         job.right_inverse_scales = address(right_scales)
     if rows is None and job.square:
         with nogil:
-            sweep_mirrored(pairing, add_tile, add_mirror, &job)
+            sweep_mirrored(pairing, right, add_tile, add_mirror, &job)
         out += mirrored[:, : right.count].T
     else:
         with nogil:

@@ -44,9 +44,8 @@ _MIN_CHUNK_ROWS = 256
 
 _ADVICE = {
     "max_iter": (
-        # Programs silence this warning by matching its beginning, so that is scikit-learn's.
-        "Solver terminated early (max_iter={max_iter}).  Consider pre-processing your data with "
-        "StandardScaler or MinMaxScaler. The KKT violation is {violation:.2g}, above tol={tol:g}."
+        "Solver terminated early (max_iter={max_iter}) at KKT violation {violation:.2g}, above "
+        "tol={tol:g}. Raise max_iter, or scale the columns with StandardScaler or MinMaxScaler."
     ),
     "rounding": (
         "Rounding keeps the KKT violation at {violation:.2g}, above tol={tol:g}. Scale the "

@@ -288,16 +288,33 @@ cdef class Solver:
                 self.trusted[variables[k]] = False
         return 0
 
+    cdef Py_ssize_t list_support(self) noexcept nogil:
+        """Put the variables that are not 0 in `moved`, and their values in `changes`."""
+        cdef Py_ssize_t v, count = 0
+        for v in range(self.n):
+            self.moved[count], self.changes[count] = v, self.variables[v].beta
+            count += self.variables[v].beta != 0
+        return count
+
     cdef int recompute(self, const Py_ssize_t* variables, Py_ssize_t count) except -1 nogil:
         """Find these variables' residuals from β alone."""
-        cdef Py_ssize_t k, n_support = 0
-        for k in range(self.n):
-            self.moved[n_support], self.changes[n_support] = k, self.variables[k].beta
-            n_support += self.variables[k].beta != 0
+        cdef Py_ssize_t k
         for k in range(count):
             self.variables[variables[k]].residual = self.target[variables[k]]
             self.trusted[variables[k]] = True
-        return self.update(variables, count, n_support)
+        return self.update(variables, count, self.list_support())
+
+    cdef int recompute_support(self) except -1 nogil:
+        """As `recompute` in float64, for the variables that are not 0: their block is symmetric."""
+        cdef Py_ssize_t k, count = self.list_support()
+        memset(self.products, 0, count * sizeof(double))
+        self.exact_source.add_own_product(
+            self.rows_of(self.moved, count, self.left_rows), self.changes, self.products
+        )
+        for k in range(count):
+            self.variables[self.moved[k]].residual = self.target[self.moved[k]] - self.products[k]
+            self.trusted[self.moved[k]] = True
+        return 0
 
     cdef int reopen(self) except -1 nogil:
         """Make every variable active and up to date."""
@@ -316,6 +333,8 @@ cdef class Solver:
             self.fast_mass += self.mass
             with gil:
                 self.source = self.exact_source
+            self.recompute_support()
+            self.active.survey()
         elif DBL_EPSILON * self.travel * self.kernel_scale > 1e-3 * tol:
             # Rounding may have built up over the updates. A recomputation is not itself checked
             # for ever: it counts as an idle round.

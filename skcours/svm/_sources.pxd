@@ -9,3 +9,6 @@ cdef class Source:
     cdef int add_product(
         self, Selection rows, Selection columns, const double* weights, double* out
     ) except -1 nogil
+    cdef int add_own_product(
+        self, Selection rows, const double* weights, double* out
+    ) except -1 nogil

@@ -169,7 +169,7 @@ class SVRCV(RegressorMixin, BaseSVMCV):
 
     Parameters
     ----------
-    Cs : int or array-like, default=7
+    Cs : int or array-like, default=4
         The values of C, or how many to take from 0.1 to 100 times the standard deviation of y.
         For the linear, min and precomputed kernels that range is divided by the mean of k(x, x),
         on centred rows if linear.
@@ -203,7 +203,7 @@ class SVRCV(RegressorMixin, BaseSVMCV):
     def __init__(
         self,
         *,
-        Cs: int | Data = 7,
+        Cs: int | Data = 4,
         gammas: int | Data = 5,
         epsilons: int | Data = 3,
         cv: Any = None,

@@ -178,3 +178,10 @@ def test_regression_follows_the_scale_of_its_target(factor, offset):
     plain = SVR(tol=1e-6).fit(X, y).predict(X)
     scaled = SVR(C=factor, epsilon=0.1 * factor, tol=1e-6).fit(X, factor * y + offset)
     assert_allclose((scaled.predict(X) - offset) / factor, plain, atol=1e-4)
+
+
+def test_thousands_of_support_vectors_are_certified():
+    X, y = noisy_wave(1700)
+    model = SVR(gamma=0.5, epsilon=0.01).fit(X, y)
+    assert len(model.support_) > 1500
+    assert_certified(model, X, y)
