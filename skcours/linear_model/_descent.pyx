@@ -15,9 +15,9 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from skcours._core.pulse cimport Pulse
+from skcours._core.support_factor cimport SupportFactor
 from skcours._core.vector cimport axpy, dot
 from skcours.linear_model._curvature cimport Curvature
-from skcours.linear_model._support_factor cimport SupportFactor
 
 import numpy as np
 

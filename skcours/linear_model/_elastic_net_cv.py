@@ -16,6 +16,7 @@ from sklearn.utils.metadata_routing import (
 )
 
 from skcours._core.cv_rule import CV_RULE, choose_candidate, mean_and_standard_error
+from skcours._core.folds import Fold, map_folds, routing_enabled, weighty_folds
 from skcours._core.linear import LinearRegressorMixin
 from skcours._core.parameters import (
     ARRAY_LIKE,
@@ -46,7 +47,6 @@ from skcours.linear_model._elastic_net_path import (
     enet_path,
     lasso_path,
 )
-from skcours.linear_model._folds import Fold, map_folds, routing_enabled, weighty_folds
 from skcours.linear_model._least_squares_sums import ColumnDesign, Moments, Quadratic, prefers_gram
 
 #: A fold, ready to solve: its training problem, and the held-out error of each model of a path.

@@ -11,6 +11,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from skcours._core.cv_rule import CV_RULE, choose_candidate, mean_and_standard_error
+from skcours._core.folds import Fold, map_folds, routing_enabled, weighty_folds
 from skcours._core.parameters import (
     ARRAY_LIKE,
     BOOLEAN,
@@ -24,7 +25,6 @@ from skcours._core.parameters import (
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.typing import Array, Data, Matrix
-from skcours.linear_model._folds import Fold, map_folds, routing_enabled, weighty_folds
 from skcours.linear_model._logistic import NAMED_RATIOS, LogisticModel, LogisticRegression
 from skcours.linear_model._logistic_driver import (
     Settings,
