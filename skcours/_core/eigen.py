@@ -131,7 +131,8 @@ def largest_eigenpairs(
         if certified and (converged or exhausted):
             vectors = space.ritz_vectors(count)
             return Eigenpairs(values[:count], vectors, norms[:count], n_iter, converged)
-        directions = residuals[~done][: block_for(np.sum(~done[:count]), rough_product is not None)]
+        missing = int(np.sum(~done[:count]))
+        directions = residuals[~done][: block_for(missing, rough_product is not None)]
 
 
 def block_for(count: int, rough: bool) -> int:

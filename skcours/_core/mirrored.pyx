@@ -49,7 +49,9 @@ cdef int sweep_mirrored(
     tasks share a row, and the order in which a row meets the others is fixed.
     """
     cdef Py_ssize_t size = rows.count, n_blocks = 1 + (size - 1) // BLOCK
-    cdef Turn turn = Turn(by_rows, by_columns, context, pairing.tiles, rows.index, size, n_blocks, 0)
+    cdef Turn turn = Turn(
+        by_rows, by_columns, context, pairing.tiles, rows.index, size, n_blocks, 0
+    )
     while turn.number < n_blocks:
         pairing.team.run(meet, &turn, n_blocks, size * BLOCK * pairing.entry_cost / 2)
         pairing.pulse.check()

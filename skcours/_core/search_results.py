@@ -17,7 +17,7 @@ def split_scores(results: Mapping, metric: str | None) -> tuple[Array, Array]:
     metrics = [key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")]
     if metric is None and len(metrics) == 1:
         (metric,) = metrics
-    if metric not in metrics:
+    if metric is None or metric not in metrics:
         raise ValueError(f"`metric` must be one of the search's scores, {metrics}. Got {metric!r}.")
     pattern = re.compile(rf"split\d+_test_{re.escape(metric)}")
     scores = np.column_stack([results[key] for key in results if pattern.fullmatch(key)])

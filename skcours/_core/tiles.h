@@ -110,12 +110,15 @@ PRIMITIVE ptrdiff_t NAME(sk_sparse_line)(
 }
 
 /* x -> exp(-gamma x), on the lines up to the next even one. */
-static inline void NAME(sk_tile_decay)(real *tile, ptrdiff_t n_lines, ptrdiff_t width, double gamma) {
+static inline void NAME(sk_tile_decay)(
+    real *tile, ptrdiff_t n_lines, ptrdiff_t width, double gamma
+) {
     const real rate = (real)(-gamma * 1.4426950408889634);
     for (real *line = tile; line < tile + n_lines * PANEL; line += 2 * PANEL)
         for (real *at = line; at < line + width; at += STRIP) {
             vec x[4];
-            UNROLL for (int u = 0; u < 4; u++) x[u] = rate * v_load(at + u / 2 * PANEL + u % 2 * LANES);
+            UNROLL for (int u = 0; u < 4; u++)
+                x[u] = rate * v_load(at + u / 2 * PANEL + u % 2 * LANES);
             v_exp2_each(x, 4);
             UNROLL for (int u = 0; u < 4; u++) v_store(at + u / 2 * PANEL + u % 2 * LANES, x[u]);
         }

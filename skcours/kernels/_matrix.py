@@ -6,12 +6,12 @@ import numpy as np
 
 from skcours._core.kernel import GAMMA_RULES, KERNEL_RULES, Kernel, resolve_gamma
 from skcours._core.kernel_operator import KernelOperator, kernel_operator
-from skcours._core.parameters import NON_NEGATIVE, Real, check_arguments
+from skcours._core.parameters import NON_NEGATIVE, Real, Rules, check_arguments
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
 from skcours._core.validation import FLOAT_DTYPES, check_matrix
 
-_RULES = {
+_RULES: Rules = {
     "kernel": KERNEL_RULES,
     "gamma": [*GAMMA_RULES, None],
     "degree": [NON_NEGATIVE],

@@ -233,7 +233,7 @@ cdef void pose_face(Block block, floating* score, Face* face) noexcept nogil:
     and moves against all the others."""
     cdef floating* kernel = <floating*>block.kernel
     cdef Variable* v
-    cdef Py_ssize_t a, b, i, j, k, anchor, other_anchor, stride = block.stride
+    cdef Py_ssize_t a, b, i, j, k, anchor, other, stride = block.stride
     cdef double room
     cdef double[2] most_room = [0, 0]
     for k in range(block.size):
@@ -260,10 +260,10 @@ cdef void pose_face(Block block, floating* score, Face* face) noexcept nogil:
         face.pull[a] = block.unit * ((score[i] + rise[i]) - (score[anchor] + rise[anchor]))
         for b in range(a, face.size):
             j = face.members[b]
-            other_anchor = face.anchors[block.variables[j].group]
+            other = face.anchors[block.variables[j].group]
             face.hessian[a * face.size + b] = (
                 (<double>kernel[i * stride + j] - kernel[anchor * stride + j])
-                - (<double>kernel[i * stride + other_anchor] - kernel[anchor * stride + other_anchor])
+                - (<double>kernel[i * stride + other] - kernel[anchor * stride + other])
             )
         face.hessian[a * face.size + a] += ridge * (
             fabs(kernel[i * stride + i]) + fabs(kernel[anchor * stride + anchor])

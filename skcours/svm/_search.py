@@ -45,8 +45,9 @@ _MIN_PARALLEL_ROWS = 400
 def spread_out(values: Any, low: float, high: float) -> list[Any]:
     """The values given, or that many from `low` to `high` on a logarithmic scale."""
     if isinstance(values, numbers.Integral):
-        ends = (low, high) if int(values) > 1 else (np.sqrt(low) * np.sqrt(high),) * 2
-        return np.geomspace(*ends, int(values)).tolist()
+        if values == 1:
+            return [low**0.5 * high**0.5]
+        return np.geomspace(low, high, int(values)).tolist()
     return list(values)
 
 
