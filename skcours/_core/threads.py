@@ -8,13 +8,14 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before `_blas_pools` looks for it)
 from joblib import cpu_count
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from skcours._core.cpu import openmp_threads
@@ -24,6 +25,7 @@ Result = TypeVar("Result")
 
 # Set on the workers of `map_in_threads`: the event that tells them to give up.
 _cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
+_shares_cores: ContextVar[bool] = ContextVar("shares_cores", default=False)
 _forked = False
 # The caller of `map_in_threads` wakes this often, as not every platform interrupts a lock.
 _WAKE_SECONDS = 0.1
@@ -39,14 +41,30 @@ def thread_count() -> int:
     """How many threads a computation started now may use.
 
     Read at each call, so that `OMP_NUM_THREADS`, threadpoolctl and joblib are obeyed. A forked
-    child gets one, because GNU OpenMP hangs there.
+    child gets one, because GNU OpenMP hangs there. So does a task on a cluster's worker, which
+    runs others beside it, unless `OMP_NUM_THREADS` is set there.
     """
     if _forked or _cancellation.get() is not None:
         return 1
-    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if asked.isdecimal() and int(asked) > 0:
-        return openmp_threads() or int(asked)
+    if asked := _asked_threads():
+        return openmp_threads() or asked
+    # A worker runs its tasks on a pool of threads, with the cluster's backend active in each.
+    in_pool = threading.current_thread() is not threading.main_thread()
+    if _shares_cores.get() or (in_pool and joblib_uses_cluster()):
+        return 1
     return min(openmp_threads() or _usable_cores(), _usable_cores())
+
+
+def _asked_threads() -> int:
+    """`OMP_NUM_THREADS`, or 0 if it is not set."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(asked) if asked.isdecimal() else 0
+
+
+def joblib_uses_cluster() -> bool:
+    """Whether joblib has been pointed to a backend that is not one of its own local pools."""
+    backend, _ = get_active_backend()
+    return type(backend).__module__ != "joblib._parallel_backends"
 
 
 @cache
@@ -85,6 +103,17 @@ def serial_blas() -> Iterator[None]:
         yield
     finally:
         _blas_limit.release()
+
+
+@contextmanager
+def on_shared_cores() -> Iterator[None]:
+    """Run as one of a scheduler's many tasks: on one thread, unless `OMP_NUM_THREADS` is set."""
+    token = _shares_cores.set(True)
+    try:
+        with nullcontext() if _asked_threads() else serial_blas():
+            yield
+    finally:
+        _shares_cores.reset(token)
 
 
 def raise_if_cancelled() -> None:
