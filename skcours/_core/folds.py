@@ -5,12 +5,11 @@ from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from joblib.parallel import get_active_backend
 from sklearn import get_config
 from sklearn.utils.parallel import Parallel, delayed
 
 from skcours._core.progress import Progress
-from skcours._core.threads import map_in_threads
+from skcours._core.threads import joblib_uses_cluster, map_in_threads
 from skcours._core.typing import Array
 
 Item = TypeVar("Item")
@@ -61,8 +60,7 @@ def map_folds(
     progress: Progress,
 ) -> list[Result]:
     """Run on our own threads if `parallel`, or on the cluster that joblib has been pointed to."""
-    backend, _ = get_active_backend()
-    if type(backend).__module__ != "joblib._parallel_backends":
+    if joblib_uses_cluster():
         return Parallel(n_jobs)(delayed(function)(fold) for fold in folds)
     finished = count(1)
 

@@ -1,5 +1,6 @@
 """Ridge regression with its penalty chosen by leave-one-out or by given folds."""
 
+import copy
 import numbers
 import warnings
 from functools import reduce
@@ -14,6 +15,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from skcours._core.cv_rule import CV_RULE, choose_candidate, mean_and_standard_error
+from skcours._core.folds import map_folds
 from skcours._core.linear import LinearRegressorMixin
 from skcours._core.moments import ColumnMoments, column_moments
 from skcours._core.parameters import (
@@ -26,6 +28,7 @@ from skcours._core.parameters import (
     OneOf,
     check_parameters,
 )
+from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.regression_rows import RegressionRows
 from skcours._core.typing import Array, Data
@@ -319,18 +322,27 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         """As `_score_left_out`. A fold without weight on either side counts for nothing."""
         X, weights, scorer = rows.X, rows.weights, self._scorer()
         y = rows.Y[:, 0] if y_ndim == 1 else rows.Y
-        scores = []
-        for train, test in check_cv(self.cv).split(X, y, **for_splitter):
-            if weights is not None and not (weights[train].any() and weights[test].any()):
-                continue
-            part = None if weights is None else weights[train]
-            fold = RegressionRows.of(X[train], y[train], part, centred=rows.centred)
-            coefs = self._decompose(fold, alphas).coef(alphas)
-            held_out = X[test], y[test], _take(for_scorer, test, len(y))
-            models = (self._ridge(fold, y_ndim, *each) for each in zip(alphas, coefs, strict=True))
-            scores.append([_score(scorer, model, *held_out) for model in models])
-        if not scores:
+        folds = [
+            (train, test)
+            for train, test in check_cv(self.cv).split(X, y, **for_splitter)
+            if weights is None or (weights[train].any() and weights[test].any())
+        ]
+        if not folds:
             raise ValueError("No fold has rows of positive weight both to train and to test on.")
+        # The folds may be pickled for a cluster, and a `cv` that is a generator cannot be.
+        fitter = copy.copy(self)
+        fitter.cv = None
+
+        def score_fold(split: tuple[Array, Array]) -> list[float]:
+            train, test = split
+            part = None if weights is None else weights[train]
+            fold = RegressionRows.of(X[train], y[train], part, centred=fitter.fit_intercept)
+            pairs = zip(alphas, fitter._decompose(fold, alphas).coef(alphas), strict=True)
+            held_out = X[test], y[test], _take(for_scorer, test, len(y))
+            return [_score(scorer, fitter._ridge(fold, y_ndim, *pair), *held_out) for pair in pairs]
+
+        # On one machine each fold's products use all the threads, so the folds take turns.
+        scores = map_folds(score_fold, folds, None, False, Progress("RidgeCV", enabled=False))
         return mean_and_standard_error(np.transpose(scores)[None])
 
     def _ridge(self, rows: RegressionRows, y_ndim: int, alpha: float, coef: Array) -> Ridge:
