@@ -38,6 +38,8 @@ def test_docstring(public_object):
     if inspect.isclass(item):
         assert ">>>" in item.__doc__, "a public class needs an example"
 
+    if item.__module__ == "skcours.distributed":
+        pytest.importorskip("dask.array", reason="needs Dask, from the `distributed` extra")
     report, runner = [], doctest.DocTestRunner(verbose=False, optionflags=FLAGS)
     for part in documented_parts(item):
         test = doctest.DocTestParser().get_doctest(part.__doc__ or "", {}, path, None, None)

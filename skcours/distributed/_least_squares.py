@@ -1,0 +1,130 @@
+"""Least squares and ridge, from the R of a QR factorisation that is merged block by block."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from skcours._core.cv_rule import mean_and_standard_error
+from skcours._core.regression_rows import RegressionRows
+from skcours._core.typing import Array
+from skcours.distributed._blocks import Block, Blocks
+from skcours.distributed._classes import Classes, find_classes
+from skcours.distributed._folds import sum_by_fold
+from skcours.linear_model._ridge_cv import LeftOutErrors
+from skcours.linear_model._spectrum import Spectrum
+
+# The leave-one-out residuals that a worker holds at once.
+_MAX_RESIDUALS = 2**18
+
+
+def _r2(errors: Array, variances: Array) -> Array:
+    """As in scikit-learn, a constant target scores 1 if it is met, and else 0."""
+    return 1 - np.divide(errors, variances, out=(errors > 0) * 1.0, where=variances > 0)
+
+
+# The scores that follow from a target's mean squared error and its variance.
+_SCORES: dict[str, Callable[[Array, Array], Array]] = {
+    "r2": _r2,
+    "neg_mean_squared_error": lambda errors, _: -errors,
+    "neg_root_mean_squared_error": lambda errors, _: -np.sqrt(errors),
+}
+
+
+def fit_least_squares(model: Any, blocks: Blocks) -> None:
+    """`LinearRegression`, `Ridge`, `Lars` or `LassoLars`, in one pass."""
+    rows = blocks.reduce(partial(_factor, model.fit_intercept), RegressionRows.merge)
+    model._fit_rows(rows, blocks.y_ndim)
+
+
+def fit_ridge_classifier(model: Any, blocks: Blocks) -> None:
+    """`RidgeClassifier`, in one pass once the classes are known."""
+    classes = find_classes(blocks, model.class_weight, min_classes=1)
+    factor = partial(_factor_of_classes, model.fit_intercept, classes)
+    model.classes_, model._multilabel = classes.labels, False
+    model._fit_rows(blocks.reduce(factor, RegressionRows.merge), y_ndim=2)
+
+
+def _factor(centred: bool, block: Block) -> RegressionRows:
+    weights = None if (block.weights == 1).all() else block.weights
+    return RegressionRows.of(block.X, block.y, weights, centred=centred).compress()
+
+
+def _factor_of_classes(centred: bool, classes: Classes, block: Block) -> Any:
+    block, n_classes = classes.encode(block), len(classes.labels)
+    members = block.y[:, None] == (1 if n_classes <= 2 else np.arange(n_classes))
+    block = block._replace(y=np.where(members, 1.0, -1.0))
+    return _factor(centred, block) if block.weights.any() else None
+
+
+def fit_ridge_cv(model: Any, blocks: Blocks) -> None:
+    """`RidgeCV`: one pass with folds, and two for leave-one-out."""
+    alphas = model._checked_alphas()
+    if model.store_cv_results:
+        raise ValueError("store_cv_results=True keeps values for every row: set it to False.")
+    if model.scoring is not None and model.scoring not in _SCORES:
+        raise ValueError(
+            f"On row blocks, scoring must be None or one of {list(_SCORES)}, which follow from "
+            f"sums; got {model.scoring!r}."
+        )
+    factor = partial(_factor, model.fit_intercept)
+    if model.cv is None:
+        rows = blocks.reduce(factor, RegressionRows.merge)
+        spectrum = model._decompose(rows, alphas)
+        scores = _score_left_out(model, blocks, rows, spectrum, alphas)
+    else:
+        parts, splits = sum_by_fold(blocks, model.cv, factor, RegressionRows.merge)
+        rows = reduce(RegressionRows.merge, parts)
+        spectrum = model._decompose(rows, alphas)
+        scores = _score_folds(model, parts, splits, alphas)
+    vars(model).pop("cv_results_", None)
+    model._fit_scores(rows, blocks.y_ndim, spectrum, alphas, *scores)
+
+
+def _score_folds(
+    model: Any, parts: list[RegressionRows], splits: list[tuple[Array, Array]], alphas: Array
+) -> tuple[Array, Array]:
+    """The mean score of each alpha and its standard error, in one row each."""
+    scores = []
+    for split in splits:
+        if not all(map(len, split)):
+            continue
+        train, test = (reduce(RegressionRows.merge, [parts[k] for k in side]) for side in split)
+        coefs = model._decompose(train, alphas).coef(alphas)
+        scatter = np.square(test.X @ coefs - test.Y).sum(axis=1) / test.moments.total_weight
+        errors = scatter + (test.intercept(coefs) - train.intercept(coefs)) ** 2
+        variances = test.moments.variance[test.n_features :]
+        scores.append(_SCORES[model.scoring or "r2"](errors, variances).mean(axis=1))
+    if not scores:
+        raise ValueError("No fold has rows of positive weight both to train and to test on.")
+    return mean_and_standard_error(np.transpose(scores)[None])
+
+
+def _score_left_out(
+    model: Any, blocks: Blocks, rows: RegressionRows, spectrum: Spectrum, alphas: Array
+) -> tuple[Array, Array]:
+    """The leave-one-out scores and their standard errors, with a row for each choice to make."""
+    per_target = model.alpha_per_target or model.scoring is not None
+    function = partial(_left_out_errors, rows, spectrum, alphas, per_target)
+    errors = blocks.reduce(function, LeftOutErrors.merge, weightless=True)
+    scores = errors.scores(len(alphas))
+    if model.scoring is None:
+        return scores
+    assert errors.moments is not None
+    variances = rows.moments.variance[rows.n_features :, None]
+    table = _SCORES[model.scoring](errors.moments.mean.reshape(-1, len(alphas)), variances)
+    table = table if model.alpha_per_target else table.mean(axis=0, keepdims=True)
+    return table, np.full_like(table, np.nan)
+
+
+def _left_out_errors(
+    whole: RegressionRows, spectrum: Spectrum, alphas: Array, per_target: bool, block: Block
+) -> LeftOutErrors:
+    rows = RegressionRows.of(block.X, block.y, None, centred=whole.centred).within(whole)
+    rows = replace(rows, weights=block.weights)
+    step = max(_MAX_RESIDUALS // (rows.Y.shape[1] * len(alphas)), 1)
+    parts = (rows.part(start, start + step) for start in range(0, len(block.y), step))
+    errors = (LeftOutErrors.of(spectrum.leave_one_out(p, alphas), p, per_target) for p in parts)
+    return reduce(LeftOutErrors.merge, errors)

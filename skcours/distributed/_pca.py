@@ -1,0 +1,38 @@
+"""PCA: one pass for the means, one for the scatter matrix, and more only for tiny variances."""
+
+from functools import partial
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from skcours._core.memory import check_memory
+from skcours._core.moments import ColumnMoments, column_moments
+from skcours._core.typing import Array
+from skcours.decomposition._cloud import Cloud, scatter_axes
+from skcours.distributed._blocks import Block, Blocks
+
+
+def fit_pca(model: Any, blocks: Blocks) -> None:
+    """`PCA`."""
+    p = blocks.n_features
+    check_memory(32.0 * p**2, f"A scatter matrix of {p:,} columns", "Use fewer features.")
+    moments, n_rows = blocks.reduce(_count_and_measure, _merge)
+    count, scale = model._count_to_solve(n_rows, p), model._scale_of(moments)
+
+    def scatter(basis: Array | None) -> Array:
+        return blocks.reduce(partial(_scatter, moments.mean, scale, basis), add)
+
+    model._adopt(partial(scatter_axes, scatter, count), moments, n_rows, blocks.dtype)
+
+
+def _count_and_measure(block: Block) -> tuple[ColumnMoments, int]:
+    return column_moments(block.X, block.weights), int(np.count_nonzero(block.weights))
+
+
+def _merge(first: Any, second: Any) -> tuple[ColumnMoments, int]:
+    return first[0].merge(second[0]), first[1] + second[1]
+
+
+def _scatter(mean: Array, scale: Array | None, basis: Array | None, block: Block) -> Array:
+    return Cloud(block.X, mean, scale, block.weights).scatter(basis)
