@@ -27,6 +27,8 @@ extensions = [
 ]
 exclude_patterns = ["_build", "examples"]
 myst_heading_anchors = 3
+# Curled quotes would garble `default="rbf"`.
+smartquotes = False
 
 # A name in backticks links to its page, if it has one.
 default_role = "py:obj"

@@ -1,6 +1,7 @@
 """The Python blocks of each page of the manual run, one after another."""
 
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import matplotlib
@@ -10,15 +11,18 @@ from matplotlib import pyplot
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # Its blocks need a cluster.
 NOT_RUN = {"distributed"}
-SCRIPTS = {
-    page.stem: "\n".join(blocks)
+PAGES = {
+    page.stem: blocks
     for page in sorted(Path(__file__).parents[1].glob("doc/*.md"))
     if page.stem not in NOT_RUN and (blocks := BLOCK.findall(page.read_text(encoding="utf-8")))
 }
 
 
-@pytest.mark.parametrize("page", SCRIPTS)
-def test_page_runs_without_a_warning(page, monkeypatch):
+@pytest.mark.parametrize("page", PAGES)
+def test_page_runs_and_warns_only_where_it_says_so(page, monkeypatch):
     matplotlib.use("agg")
     monkeypatch.setattr(pyplot, "show", lambda: pyplot.close("all"))
-    exec(compile(SCRIPTS[page], f"{page}.md", "exec"), {"__name__": "__main__"})
+    names = {"__name__": "__main__"}
+    for block in PAGES[page]:
+        with pytest.warns(UserWarning) if "# warns" in block else nullcontext():
+            exec(compile(block, f"{page}.md", "exec"), names)
