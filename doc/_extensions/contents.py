@@ -24,10 +24,13 @@ def object_page(module, name):
     is_class = isinstance(getattr(module, name), type)
     directive = "autoclass" if is_class else "autofunction"
     options = "   :members:\n   :inherited-members:\n" if is_class else ""
+    # The gallery files a call such as `Display.from_estimator` under the method's name.
+    path = f"{module.__name__}.{name}"
+    uses = [path, *(f"{path}.{m}" for m in dir(getattr(module, name)) if m.startswith("from_"))]
     return (
         f":orphan:\n\n{heading(name)}.. currentmodule:: {module.__name__}\n\n"
         f".. {directive}:: {name}\n{options}\n"
-        f".. minigallery:: {module.__name__}.{name}\n   :add-heading: In the gallery\n"
+        f".. minigallery:: {' '.join(uses)}\n   :add-heading: In the gallery\n"
         "   :heading-level: -\n"
     )
 
