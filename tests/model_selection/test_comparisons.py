@@ -92,10 +92,11 @@ def test_five_by_two_false_alarms(method, monkeypatch):
 
     monkeypatch.setattr("skcours.model_selection._two_models.cross_val_score", quick_scores)
     rng, models = np.random.default_rng(0), (Threshold(0), Threshold(1))
-    results = [
-        five_by_two_test(*models, *two_columns(rng), method=method, random_state=seed)
-        for seed in range(600)
-    ]
+    # The rows are drawn anew each time, so one set of folds serves all.
+    splitter = RepeatedStratifiedKFold(n_splits=2, n_repeats=5, random_state=0)
+    folds = list(splitter.split(*two_columns(rng)))
+    monkeypatch.setattr(RepeatedStratifiedKFold, "split", lambda *_: folds)
+    results = [five_by_two_test(*models, *two_columns(rng), method=method) for _ in range(600)]
     # The design is known to be cautious: near 3% at a level of 5%.
     assert 0.01 < alarm_rate([result.p_value for result in results]) < 0.065
 
