@@ -1,6 +1,6 @@
 """The pytest plugin behind `python -m tests.upstream`.
 
-Each file of `expected/` has up to three tables, one for each of `REASONS`::
+Each file of `expected/` has up to four tables, one for each of `REASONS`::
 
     ["reads private state"]
     "test_svm::test_name" = "Reads `_gamma`."       # every case of a test
@@ -17,7 +17,7 @@ import pytest
 
 from tests.upstream.rebinding import names_used_by, rebound, watching_for_our_code
 
-REASONS = ("reads private state", "pins a solver's steps", "pins a wrong answer")
+REASONS = ("reads private state", "pins a solver's steps", "pins a wrong answer", "pins a message")
 OUTCOMES = ("passed", *REASONS, "unexplained")
 
 
