@@ -27,6 +27,7 @@ DIRECTIVES = {
     "wraparound": False,
     "cdivision": True,
     "auto_pickle": False,
+    "show_performance_hints": not CHECKED,
 }
 # Cython's memoryview code, compiled once rather than into every module.
 SHARED_UTILITY = "skcours._core.cython_utility"
