@@ -11,6 +11,17 @@ from scipy import sparse
 
 from skcours._core.validation import check_no_overflow
 
+cdef extern from * nogil:
+    """
+    #if defined(__FMA__) || defined(FP_FAST_FMA)
+    #define sk_add_square(sum, x) fma(x, x, sum)
+    #else
+    #define sk_add_square(sum, x) ((sum) + (x) * (x))
+    #endif
+    """
+    # Rounded as the tiles round. Left to itself, a compiler fuses only some steps of a loop.
+    double add_square "sk_add_square"(double total, double x)
+
 # The centre and the density are judged on this many evenly spaced rows.
 cdef Py_ssize_t SAMPLE_ROWS = 31
 # Below this share of non-zeros, compressed rows beat dense ones (`adult`, `spam`, `mnist5k`).
@@ -177,7 +188,7 @@ cdef void fill_norms(
         norm = 0
         for k in range(row_start(rows, i), row_start(rows, i + 1)):
             value = values[k]
-            norm = norm + fabs(value) if manhattan else norm + value * value
+            norm = norm + fabs(value) if manhattan else add_square(norm, value)
         norms[i] = norm
 
 

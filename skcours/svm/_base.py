@@ -53,7 +53,7 @@ _ADVICE = {
     ),
     "effort": (
         "The solver made too little progress, and stopped at KKT violation {violation:.2g}, above "
-        "tol={tol:g}. Scale the columns, lower C or raise tol."
+        "tol={tol:g}. Scale the columns, lower C, raise tol, or allow more steps with max_iter."
     ),
     "no margin": (
         "The reduced convex hulls of two classes meet, so there is no margin and their score means "

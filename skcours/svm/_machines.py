@@ -96,7 +96,7 @@ def _along_costs(
             max_mass = _MAX_HARD_MASS * np.abs(unit.target).max() / kernel_scale
         solution = solver.solve(*limits, max_mass)
         if inf == C and not np.abs(solution.beta).sum() <= max_mass:
-            raise ValueError(f"With C=inf {failure} Use a finite C, or a richer kernel.")
+            raise ValueError(f"With C=inf {failure} Scale the columns, or use a finite C.")
         yield _machine(solution, limits, C)
 
 
@@ -106,7 +106,10 @@ def c_classifiers(
     """Minimise ½‖f‖² + C Σ wᵢ (1 − yᵢ f(xᵢ))₊, for each of the rising `Cs`. β is αy."""
     ends = task.y * task.weights
     unit = Programme(task.y, np.minimum(ends, 0), np.maximum(ends, 0), n_constraints=int(intercept))
-    failure = "the margin is hard, and the classes cannot be separated."
+    failure = (
+        "the margin is hard, and the classes cannot be separated, or only by a margin below a "
+        "millionth of the data's radius."
+    )
     return _along_costs(reader, task, unit, Cs, limits, failure)
 
 

@@ -40,11 +40,11 @@ cdef double SUMMING_ERROR = 6 * FLT_EPSILON
 # A programme this small is solved to rounding whatever `tol` is, for some microseconds more.
 MAX_EXACT_SIZE = 200
 cdef double EXACT_TOL = 1e-11
-# The solver gives up after this many rounds in which the objective has all but stood still, or
+# The solver gives up after this many rounds in which β has all but stood still, or
 # this much effort in its working sets: nanoseconds as modelled, for each variable and at least.
 cdef int MAX_IDLE_ROUNDS = 50
-cdef double EFFORT_PER_VARIABLE = 2e6
-cdef double MIN_EFFORT = 5e9
+cdef double EFFORT_PER_VARIABLE = 4e6
+cdef double MIN_EFFORT = 2e10
 
 
 class Solution(NamedTuple):
@@ -206,6 +206,8 @@ cdef class Solver:
         cdef Extremes* extremes = &self.active.extremes
         cdef double goal, max_effort = max(MIN_EFFORT, EFFORT_PER_VARIABLE * self.n)
         cdef Py_ssize_t size
+        if max_steps < PY_SSIZE_T_MAX:  # the user has said how much work to allow
+            max_effort = INFINITY
         while True:
             self.active.survey()
             self.pulse.check(extremes.violation)

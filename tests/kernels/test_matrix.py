@@ -127,3 +127,10 @@ def test_bad_input_is_named(arguments, options, words):
 def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
     with pytest.raises(MemoryError, match=r"32,000\.0 GB.*kernel_product"):
         kernel_matrix(np.zeros((2_000_000, 1)))
+
+
+def test_sparse_and_dense_rows_give_the_same_bits_and_a_unit_diagonal():
+    X = random_rows(np.random.default_rng(0), 150, 5, 0.9).round(1)
+    K = kernel_matrix(X, gamma=1)
+    assert_array_equal(kernel_matrix(sparse.csr_array(X), gamma=1), K)
+    assert_array_equal(K.diagonal(), 1)
