@@ -73,7 +73,8 @@ def _any_parts(cv: Any, n_rows: int) -> tuple[_Parts, Array]:
         float(_BYTES_PER_ROW) * n_rows, "Splitting the rows", "Give cv as a number of folds."
     )
     rows, codes = np.arange(n_rows), np.zeros(n_rows, np.intp)
-    uses = np.empty((0, 1), int)
+    # Each side of each fold divides the parts found so far.
+    divisions = []
     for split in cv.split(np.empty((n_rows, 0))):
         for side in split:
             counts = np.bincount(rows[side], minlength=n_rows)
@@ -83,8 +84,12 @@ def _any_parts(cv: Any, n_rows: int) -> tuple[_Parts, Array]:
             codes = (occurs.cumsum() - 1)[refined]
             parents, counts = np.divmod(np.flatnonzero(occurs), base)
             _check_part_count(len(parents))
-            uses = np.vstack([uses[:, parents], counts])
-    return _Parts(None, codes.astype(np.uint16)), uses.reshape(-1, 2, uses.shape[1])
+            divisions.append((parents, counts))
+    uses, ancestors = [], np.arange(codes.max(initial=0) + 1)
+    for parents, counts in reversed(divisions):
+        uses.append(counts[ancestors])
+        ancestors = parents[ancestors]
+    return _Parts(None, codes.astype(np.uint16)), np.reshape(uses[::-1], (-1, 2, len(ancestors)))
 
 
 def _check_part_count(n_parts: int) -> None:
