@@ -2,6 +2,7 @@
 
 `large` fits a lasso and a k-means on four times the workers' total memory limit. `methods` fits
 one estimator of each kind on less. The rows are generated anew in each pass, and never stored.
+Bytes are counted on the loopback interface, so nothing else should be using it.
 """
 
 import argparse
@@ -34,7 +35,7 @@ CENTRES = 2 * np.eye(5, N_FEATURES)
 #: The true slopes. They are on columns of pure noise, so the lasso's solution has a closed form.
 SLOPES = np.r_[np.zeros(N_FEATURES - 5), 5, -4, 3, -2, 1]
 ALPHA = 0.01
-HEADER = ["Estimator", "Data", "Passes", "Sums and rows moved", "All traffic", "Time"]
+HEADER = ["Estimator", "Data", "Passes", "Bytes moved", "Time"]
 
 
 def generate(block_id: tuple[int, int]) -> np.ndarray:
@@ -67,15 +68,11 @@ def peak_memory() -> int:
 
 
 def counters(client: Client) -> np.ndarray:
-    """Blocks generated, bytes of results that left a worker, all loopback bytes, and the time."""
-
-    def of_worker(dask_worker: Any) -> tuple[int, int]:
-        return getattr(dask_worker, "n_generated", 0), dask_worker.transfer_outgoing_bytes_total
-
+    """The blocks generated, the bytes that any process has sent over loopback, and the time."""
     links = psutil.net_io_counters(pernic=True)
     traffic = sum(link.bytes_sent for name, link in links.items() if name in {"lo", "lo0"})
-    of_workers = np.sum(list(client.run(of_worker).values()), axis=0)
-    return np.array([*of_workers, traffic, time.perf_counter()])
+    generated = client.run(lambda dask_worker: getattr(dask_worker, "n_generated", 0))
+    return np.array([sum(generated.values()), traffic, time.perf_counter()])
 
 
 def megabytes(n_bytes: float) -> str:
@@ -86,9 +83,9 @@ def measure(client: Client, model: Any, X: Any, y: Any = None) -> list[str]:
     """Fit, and return the row of the table."""
     before = counters(client)
     distributed.fit(model, X, y)
-    n_blocks, moved, traffic, seconds = counters(client) - before
+    n_blocks, traffic, seconds = counters(client) - before
     passes = f"{n_blocks / X.numblocks[0]:.1f}"
-    sizes = megabytes(X.nbytes), passes, megabytes(moved), megabytes(traffic)
+    sizes = megabytes(X.nbytes), passes, megabytes(traffic)
     row = [f"`{model}`", *sizes, f"{seconds:.1f} s"]
     print(*row, file=sys.stderr)
     return row
