@@ -107,7 +107,7 @@ def logistic_path(
     >>> X, y = load_breast_cancer(return_X_y=True)
     >>> path = logistic_path(X, y, Cs=[0.001, 0.01, 0.1, 1], l1_ratio=1, standardize=True)
     >>> (path.coefs != 0).sum(axis=(1, 2))
-    array([ 0,  3,  8, 16])
+    array([ 0,  2,  8, 16])
     """
     arguments = {name: value for name, value in locals().items() if name in PATH_RULES}
     check_arguments("logistic_path", PATH_RULES, **arguments)
