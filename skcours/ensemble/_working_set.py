@@ -162,7 +162,7 @@ def _feasible_newton_step(hessian: Array, gradient: Array, sizes: Array) -> Arra
         first = crossing[reach.argmin()]
         step += reach.min() * (target - step)
         held[first] = True
-        column = linalg.cho_solve(factor, np.arange(len(sizes)) == first, check_finite=False)
+        column = linalg.cho_solve(factor, np.eye(1, len(sizes), first)[0], check_finite=False)
         column -= downdate[:n_held, first] @ downdate[:n_held]
         target -= column * (sizes[first] + target[first]) / column[first]
         downdate[n_held] = column / np.sqrt(column[first])

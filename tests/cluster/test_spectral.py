@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.sparse import csgraph
 from sklearn import cluster as reference
 from sklearn.datasets import make_blobs, make_circles
@@ -235,7 +235,7 @@ def test_the_eigengap_counts_the_blobs(graph):
 @pytest.mark.parametrize("laplacian", LAPLACIANS)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_components_and_isolated_vertices(form, laplacian):
-    W = form(sparse.block_diag([FIVE_VERTICES, [[1]], np.full((3, 3), 9)]).toarray())
+    W = form(linalg.block_diag(FIVE_VERTICES, [[1]], np.full((3, 3), 9)))
     components = np.repeat([0, 1, 2], [5, 1, 3])
     options = {"affinity": "precomputed", "laplacian": laplacian, "n_init": 10}
     model = spectral(3, **options).fit(W)
