@@ -41,7 +41,11 @@ typedef enum { PRODUCT, SQUARED_GAP, ABSOLUTE_GAP, MINIMUM } Term;
 PRIMITIVE vec NAME(add_term)(Term term, vec sum, vec x, vec y) {
     if (term == ABSOLUTE_GAP) return sum + v_abs(x - y);
     if (term == MINIMUM) return sum + v_min(x, y);
+#if defined(VECTOR_BYTES) && defined(__FMA__)
+    return NAME(X86)(fmadd)(x, y, sum); /* fused at any optimisation level, as the norms are */
+#else
     return sum + x * y;
+#endif
 }
 
 PRIMITIVE vec NAME(squared_gap)(vec product, real left_norm, const real *right_norms) {
