@@ -139,7 +139,7 @@ def test_the_kernel_matrix_is_not_stored():
     X = np.random.default_rng(0).normal(size=(3000, 2))
     tracemalloc.start()
     try:
-        KernelKMeans(4, tol=1e-3, random_state=0).fit(X)
+        KernelKMeans(4, tol=1e-3, cache_size=2, random_state=0).fit(X)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -108,7 +108,7 @@ def test_the_kernel_matrix_is_not_stored():
     X = np.random.default_rng(0).normal(size=(3000, 2))
     tracemalloc.start()
     try:
-        KernelPCA(2, kernel="rbf").fit(X)
+        KernelPCA(2, kernel="rbf", cache_size=10).fit(X)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -67,7 +67,7 @@ def test_large_problems_do_not_store_the_matrix():
     X, y = problem(4000, 2)
     tracemalloc.start()
     try:
-        model = KernelRidge(kernel="rbf").fit(X, y)
+        model = KernelRidge(kernel="rbf", cache_size=10).fit(X, y)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -110,7 +110,8 @@ class PicklingBackend(joblib.parallel.ThreadingBackend):
     def submit(self, func, callback=None):
         self.n_batches += 1
         tasks = pickle.loads(pickle.dumps(func.items))
-        return super().submit(lambda: [task(*args) for task, args, _ in tasks], callback)
+        run = getattr(super(), "submit", None) or super().apply_async  # its name before joblib 1.5
+        return run(lambda: [task(*args) for task, args, _ in tasks], callback)
 
     apply_async = submit
 

@@ -143,7 +143,7 @@ def test_sparse_columns_of_many_scales_give_the_dense_result(model, shape):
 
 def test_large_sparse_dependent_columns_get_the_shortest_solution():
     r = np.random.default_rng(0)
-    X = sparse.random_array((150, 2000), density=0.02, rng=r).tocsr()
+    X = sparse.random_array((150, 2000), density=0.02, random_state=r).tocsr()
     y = r.normal(size=150)
     model = LinearRegression().fit(X, y)
     assert model.n_iter_ > 1

@@ -112,7 +112,10 @@ def test_positive_satisfies_kkt(p):
 
 def test_large_sparse_fit_is_certified_or_warns():
     r = np.random.default_rng(0)
-    X, y = sparse.random_array((400, 3000), density=0.01, rng=r).tocsr(), r.normal(size=400)
+    X, y = (
+        sparse.random_array((400, 3000), density=0.01, random_state=r).tocsr(),
+        r.normal(size=400),
+    )
     model = Ridge(0.5).fit(X, y)
     assert model.n_iter_[0] > 1 and model.kkt_violation_ <= 1e-8
     assert_allclose(X.T @ (y - model.predict(X)), 0.5 * model.coef_, atol=1e-6)
