@@ -74,6 +74,8 @@ def _arguments(ours: type, theirs: type, parameters: dict[str, Any]) -> dict[str
         if name not in known:
             if repr(value) != repr(declared[name].default):
                 return None
+        elif name == "solver" and value == declared[name].default:
+            continue  # only a hint, and a later namesake may default to one that we lack
         elif not (isinstance(value, str) and value in _TRANSITIONAL):
             arguments[name] = value
     return arguments

@@ -5,6 +5,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 
+import pytest
 import sklearn
 from sklearn.base import BaseEstimator
 
@@ -14,6 +15,9 @@ FAMILIES = [m.name for m in pkgutil.iter_modules(skcours.__path__) if not m.name
 # The drop-ins follow this series of scikit-learn, whichever is installed.
 MIRRORED_SERIES = "1.9"
 MIRRORED_IS_INSTALLED = sklearn.__version__.startswith(f"{MIRRORED_SERIES}.")
+needs_mirrored = pytest.mark.skipif(
+    not MIRRORED_IS_INSTALLED, reason=f"the drop-ins follow scikit-learn {MIRRORED_SERIES}"
+)
 
 
 @cache

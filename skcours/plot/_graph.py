@@ -129,7 +129,7 @@ class GraphSpectrumDisplay(Display):
         labels = np.zeros(n_vertices) if self.labels is None else np.asarray(self.labels)
         groups, group = np.unique(labels, return_inverse=True)
 
-        upper = sparse.triu(self.weights, 1, "coo")
+        upper = sparse.triu(sparse.coo_array(self.weights), 1, "coo")
         drawn = np.argsort(-upper.data, kind="stable")[: min(_MAX_EDGES, upper.count_nonzero())]
         ends, weights = np.c_[upper.row, upper.col][drawn], upper.data[drawn]
         small = n_vertices <= _SMALL_GRAPH

@@ -142,7 +142,7 @@ def test_weights_are_routed_to_the_fit_and_the_scorer():
     X, y, weights = np.zeros((4, 1)), [0, 0, 0, 1], np.array([1, 1, 1, 5])
     with config_context(enable_metadata_routing=True):
         model = MinimumRiskClassifier(DummyClassifier().set_fit_request(sample_weight=True))
-        search = GridSearchCV(model, {}, scoring=ExpectedLossScorer(), cv=[(range(4), range(4))])
+        search = GridSearchCV(model, {}, scoring=ExpectedLossScorer(), cv=[[np.arange(4)] * 2])
         search.fit(X, y, sample_weight=weights)
     assert search.best_score_ == -3 / 8
 

@@ -34,6 +34,9 @@ from sklearn.preprocessing import StandardScaler, scale
 import skcours
 from skcours import accelerate
 
+# scikit-learn 1.10 renames a parameter of its own logistic regression, which is our reference.
+pytestmark = pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")
+
 WINE = load_wine(as_frame=True)
 X, y = scale(WINE.data), WINE.target.to_numpy()
 X_DIABETES, y_DIABETES = map(scale, load_diabetes(return_X_y=True))

@@ -16,6 +16,7 @@ from sklearn.preprocessing import scale
 from skcours.linear_model import LogisticRegression, logistic_path
 from skcours.linear_model._logistic_loss import Loss, RowLoss, Totals
 from tests.linear_model.penalised_problems import labelled, logistic_certificate, peak_bytes
+from tests.public_api import needs_mirrored
 from tests.shared_data import load_data, load_reference
 
 # Between them they take every route: each way to form a Hessian, and each way to do without.
@@ -83,6 +84,7 @@ def test_optimal_with_ties_duplicates_and_constants(shape, n_classes, seed, C, l
     assert logistic_certificate(model, X, y, weights)[1] <= 1e-9
 
 
+@needs_mirrored
 def test_no_worse_than_scikit_learn(problem):
     other = theirs.LogisticRegression(max_iter=1000).fit(*problem)
     other.penalty_weights, other.standardize = None, False
@@ -265,6 +267,7 @@ def test_warm_start(problem, l1_ratio):
     assert model.fit(*problem).objective_curve_[-1] == pytest.approx(objective)
 
 
+@needs_mirrored
 def test_callbacks_see_each_step():
     monitor = ScoringMonitor(scoring="neg_log_loss")
     X, y = labelled(100, 3, 2)

@@ -7,6 +7,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 from skcours.linear_model import LogisticRegression, LogisticRegressionCV
 from tests.linear_model.penalised_problems import labelled
+from tests.public_api import needs_mirrored
 
 
 def search(**options):
@@ -37,6 +38,7 @@ def test_scores_are_those_of_separate_fits(scoring, n_classes, density):
 @pytest.mark.parametrize("legacy", [True, False])
 @pytest.mark.parametrize("refit", [True, False])
 @pytest.mark.parametrize("n_classes", [2, 3])
+@needs_mirrored
 def test_agrees_with_scikit_learn(legacy, refit, n_classes):
     X, y = labelled(90, 4, n_classes)
     y[:20] = 1
