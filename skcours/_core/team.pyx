@@ -4,7 +4,7 @@ cimport cython
 from cython.parallel cimport prange, threadid
 from libc.math cimport fmax
 
-from skcours._core.clock cimport seconds
+from skcours._core.clock cimport seconds, thread_seconds
 
 from skcours._core.cpu import openmp_threads
 from skcours._core.threads import thread_count
@@ -48,18 +48,19 @@ cdef struct Share:
 
 
 cdef void run_in_parallel(Team team, Task task, void* context, Py_ssize_t n_tasks) noexcept nogil:
-    cdef double start = seconds()
-    cdef Share share = Share(0, start)
+    # The caller's own pace leaves out any time for which it was itself kept off its core.
+    cdef double start = seconds(), own_start = thread_seconds()
+    cdef Share share = Share(0, own_start)
     cdef Share* callers = &share
     cdef Py_ssize_t index
     for index in prange(n_tasks, schedule="dynamic", num_threads=team.n_threads):
         task(context, index, threadid())
         if threadid() == 0:
             callers.n_tasks += 1
-            callers.finished_at = seconds()
+            callers.finished_at = thread_seconds()
 
     cdef double end = seconds()
-    cdef double alone = (share.finished_at - start) * n_tasks / fmax(share.n_tasks, 1)
+    cdef double alone = (share.finished_at - own_start) * n_tasks / fmax(share.n_tasks, 1)
     team.lost_seconds = fmax(team.lost_seconds + end - start - alone, -PATIENCE_SECONDS)
     if team.lost_seconds > PATIENCE_SECONDS:
         team.serial_until = end + REST_FACTOR * min(team.lost_seconds, 4 * PATIENCE_SECONDS)
