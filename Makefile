@@ -65,7 +65,7 @@ test-variants: build $(VENV)/has-test  ## Run the solver tests on each other ins
 lint: $(VENV)/has-lint  ## Run ruff, cython-lint and mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	find skcours -name '*.pyx' -o -name '*.pxd' | xargs $(BIN)/cython-lint
+	find skcours -name '*.pyx' -o -name '*.pxd' | PATH="$(abspath $(BIN)):$$PATH" xargs cython-lint
 	$(BIN)/mypy
 
 doc: build $(VENV)/has-doc  ## Build the manual and its gallery into doc/_build/html
