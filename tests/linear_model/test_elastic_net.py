@@ -272,7 +272,9 @@ def test_memory():
     assert peak_bytes(lambda: Lasso(0.5).fit(X, y)) < 1.2 * X.nbytes
     X, y = correlated(20_000, 50)
     assert peak_bytes(lambda: Lasso(0.5).fit(X, y)) < 0.3 * X.nbytes
-    X = sparse.random_array((20_000, 20_000), density=2e-4, format="csr", random_state=0)
+    X = sparse.random_array(
+        (20_000, 20_000), density=2e-4, format="csr", random_state=np.random.default_rng(0)
+    )
     assert peak_bytes(lambda: Lasso(1e-4).fit(X, y)) < 10e6
 
 

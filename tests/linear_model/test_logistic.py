@@ -324,5 +324,7 @@ def test_path_keeps_the_order_of_its_grid():
 def test_memory(l1_ratio):
     model, (X, y) = LogisticRegression(l1_ratio=l1_ratio), labelled(20_000, 60, 2)
     assert peak_bytes(lambda: model.fit(X, y)) < 0.4 * X.nbytes
-    X = sparse.random_array((20_000, 20_000), density=2e-4, format="csr", random_state=0)
+    X = sparse.random_array(
+        (20_000, 20_000), density=2e-4, format="csr", random_state=np.random.default_rng(0)
+    )
     assert peak_bytes(lambda: model.fit(X, y)) < 10e6
