@@ -13,6 +13,11 @@ from skcours._core.typing import Array, Data, Matrix
 
 FLOAT_DTYPES = (np.float64, np.float32)
 
+# The options that ask nothing more of a finite float array with two rows or more.
+_IDLE_OPTIONS = {"dtype", "accept_sparse", "ensure_2d", "reset", "multi_output", "y_numeric"}
+# On a larger array, scikit-learn's fixed cost of some 0.1 ms no longer shows.
+_MAX_QUICK_SIZE = 2**18
+
 
 def _check_sparse_structure(X: Data) -> None:
     """Refuse indices that point outside the matrix, before any compiled code follows them."""
@@ -61,13 +66,45 @@ def _canonical(X: Matrix) -> Matrix:
     return X
 
 
+def _is_plain(values: Data, ndim: int) -> bool:
+    """Whether this is a small NumPy array of finite numbers, with two rows or more."""
+    return (
+        type(values) is np.ndarray
+        and values.ndim == ndim
+        and 0 < values.size <= _MAX_QUICK_SIZE
+        and len(values) > 1
+        and values.flags.aligned
+        and values.dtype.kind in "biuf"
+        and bool(np.isfinite(values).all())
+    )
+
+
+def _needs_no_change(X: Data, options: dict[str, Any]) -> bool:
+    """Whether `check_array` would surely return X as it is. On small data it outlasts a fit."""
+    if not _is_plain(X, 2 if options.get("ensure_2d", True) else 1) or X.dtype not in FLOAT_DTYPES:
+        return False
+    dtypes = options["dtype"]
+    met = {"order": "C" if X.flags.c_contiguous else None, "copy": False, "ensure_min_samples": 2}
+    return X.dtype.type in (dtypes if isinstance(dtypes, tuple | list) else (dtypes,)) and all(
+        name in _IDLE_OPTIONS or (name, value) in met.items() for name, value in options.items()
+    )
+
+
 def check_input(estimator: Any, X: Data, y: Data = "no_validation", **options: Any) -> Any:
     """scikit-learn's `validate_data`, and sparse input comes back sound and canonical.
 
     `dtype` defaults to float64. Returns X, or (X, y) if y is given and not None.
     """
-    _check_sparse_structure(X)
     options.setdefault("dtype", np.float64)
+    if not hasattr(estimator, "feature_names_in_") and _needs_no_change(X, options):
+        has_y = not (isinstance(y, str) and y == "no_validation")
+        if not has_y or (_is_plain(y, 1) and y.flags.c_contiguous and len(y) == len(X)):
+            if options.get("reset", True) and X.ndim == 2:
+                estimator.n_features_in_ = X.shape[1]
+            if X.shape[1:] == (getattr(estimator, "n_features_in_", None),):
+                return (X, y) if has_y else X
+
+    _check_sparse_structure(X)
     # The quick test for NaN sums the array, which may overflow on finite values.
     with np.errstate(over="ignore", invalid="ignore"):
         checked = validate_data(estimator, X, y, **options)
@@ -78,8 +115,10 @@ def check_input(estimator: Any, X: Data, y: Data = "no_validation", **options: A
 
 def check_matrix(X: Data, name: str = "X", **options: Any) -> Matrix:
     """As `check_input`, for the argument of a function."""
-    _check_sparse_structure(X)
     options.setdefault("dtype", np.float64)
+    if _needs_no_change(X, options):
+        return X
+    _check_sparse_structure(X)
     with np.errstate(over="ignore", invalid="ignore"):
         return _canonical(check_array(X, input_name=name, **options))
 
