@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from skcours._core.kernel import Kernel
 from skcours._core.memory import check_memory
 from skcours._core.pairwise import Pairing
+from skcours._core.products import TileEdit, add_product_to
 from skcours._core.threads import raise_if_cancelled
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
@@ -23,7 +24,8 @@ _DIAGONAL_BLOCK = 64
 class KernelOperator(ABC):
     """K(X, Y), read by blocks or products. `rows` and `columns` are index arrays, or None for all.
 
-    Several threads may read one operator at once.
+    Several threads may read one operator at once. For a symmetric block pass one object as both
+    `rows` and `columns`, and the engine computes half of it.
     """
 
     shape: tuple[int, int]
@@ -92,9 +94,15 @@ class FusedKernel(KernelOperator):
         """A workspace of the engine for the calling thread."""
         return Pairing(self.kernel, self.left, self.right)
 
+    def edited_product(self, edit: TileEdit, weights: Array, rows: Array | None = None) -> Array:
+        """As `product`, for a matrix of weights, with each tile of K changed by `edit` first."""
+        out = np.zeros((self._block_shape(rows, None)[0], weights.shape[1]))
+        weights = np.ascontiguousarray(weights, float)
+        add_product_to(out, self.pairing(), weights, *_as_indices(rows, None), edit)
+        return out
+
     def _write_matrix(self, out: Array, rows: Array | None, columns: Array | None) -> None:
-        left = _as_index(rows)
-        self.pairing().write_matrix(out, left, left if columns is rows else _as_index(columns))
+        self.pairing().write_matrix(out, *_as_indices(rows, columns))
         may_overflow = self.kernel.name == "poly" or out.itemsize < self.left.values.itemsize
         if may_overflow and out.size:
             check_no_overflow([out.min(), out.max()], "The kernel matrix")
@@ -102,7 +110,7 @@ class FusedKernel(KernelOperator):
     def _add_product(
         self, out: Array, weights: Array, rows: Array | None, columns: Array | None
     ) -> None:
-        self.pairing().add_product_to(out, weights, _as_index(rows), _as_index(columns))
+        add_product_to(out, self.pairing(), weights, *_as_indices(rows, columns))
 
 
 class _BlockKernel(KernelOperator):
@@ -208,8 +216,10 @@ def _by_rows(X: Matrix) -> Matrix:
     return X.tocsr() if sparse.issparse(X) else X
 
 
-def _as_index(index: Array | None) -> Array | None:
-    return None if index is None else np.ascontiguousarray(index, dtype=np.intp)
+def _as_indices(rows: Array | None, columns: Array | None) -> tuple[Array | None, Array | None]:
+    """As the engine takes them. One index for both sides stays one, which marks a symmetry."""
+    left, right = (i if i is None else np.ascontiguousarray(i, np.intp) for i in (rows, columns))
+    return left, left if columns is rows else right
 
 
 def _blocks(index: Array | None, count: int, size: int) -> Iterator[tuple[slice, Array]]:

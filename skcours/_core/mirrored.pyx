@@ -4,6 +4,8 @@ from skcours._core.tiles cimport TILE_ROWS, Tile, fill_tile, load_panel
 
 # A task sets two blocks of this many rows against each other: enough to repay loading the panels.
 cdef Py_ssize_t BLOCK = 16 * TILE_ROWS
+# Each thread does about this many nanoseconds of work between two checks for Ctrl-C.
+cdef double BATCH_COST = 5e7
 
 
 cdef struct Turn:
@@ -15,10 +17,12 @@ cdef struct Turn:
     Py_ssize_t size
     Py_ssize_t n_blocks
     Py_ssize_t number
+    Py_ssize_t first_block  # of the batch under way
 
 
-cdef void meet(void* context, Py_ssize_t block, int thread) noexcept nogil:
+cdef void meet(void* context, Py_ssize_t task, int thread) noexcept nogil:
     cdef Turn* turn = <Turn*>context
+    cdef Py_ssize_t block = turn.first_block + task
     cdef Py_ssize_t other = (turn.number + turn.n_blocks - block) % turn.n_blocks
     if other < block:
         return
@@ -50,10 +54,16 @@ cdef int sweep_mirrored(
     """
     cdef Py_ssize_t size = rows.count, n_blocks = 1 + (size - 1) // BLOCK
     cdef Turn turn = Turn(
-        by_rows, by_columns, context, pairing.tiles, rows.index, size, n_blocks, 0
+        by_rows, by_columns, context, pairing.tiles, rows.index, size, n_blocks, 0, 0
     )
+    # Every other task has nothing to do.
+    cdef double task_cost = BLOCK * BLOCK * pairing.entry_cost / 2
+    cdef Py_ssize_t batch = pairing.team.n_threads * (2 + <Py_ssize_t>(BATCH_COST / task_cost))
+    cdef Py_ssize_t n_tasks
     while turn.number < n_blocks:
-        pairing.team.run(meet, &turn, n_blocks, size * BLOCK * pairing.entry_cost / 2)
+        n_tasks = min(batch, n_blocks - turn.first_block)
+        pairing.team.run(meet, &turn, n_tasks, n_tasks * task_cost)
         pairing.pulse.check()
-        turn.number += 1
+        turn.first_block = (turn.first_block + n_tasks) % n_blocks
+        turn.number += turn.first_block == 0
     return 0

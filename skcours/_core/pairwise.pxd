@@ -25,7 +25,7 @@ cdef class Pairing:
     cdef readonly double entry_cost
     cdef Formula formula
     cdef Arena arena
-    cdef Buffer packed_weights
+    cdef Buffer scratch  # for a reduction, during one sweep
     cdef Tile** tiles
 
     cdef int sweep(
@@ -36,10 +36,6 @@ cdef class Pairing:
     ) except -1 nogil
     cdef int fill_symmetric(
         self, Selection rows, void* out, Py_ssize_t stride, bint single
-    ) except -1 nogil
-    cdef int add_product(
-        self, Selection rows, Selection columns, const double* weights, Py_ssize_t n_outputs,
-        double* out
     ) except -1 nogil
 
 

@@ -2,11 +2,9 @@
 
 cimport cython
 from cython cimport floating
-from libc.string cimport memset
 
 from skcours._core.tiles cimport (
-    BLOCK_ROWS, PRODUCT, STRIP_VECTORS, TILE_ROWS, dense_block, fill_tile, formula_of, lanes,
-    load_panel, new_tile, round_up, tile_sums,
+    TILE_ROWS, fill_tile, formula_of, lanes, load_panel, new_tile, round_up,
 )
 
 # A task sets this many left-hand rows against every panel. More rows spread the cost of loading
@@ -100,73 +98,6 @@ cdef void store_tile(
         store_lines(<Store*>context, <double*>tile.values, tile, first_row, n_rows, first_column)
 
 
-cdef struct Product:
-    # Few outputs: a run of `stride` weights for each output, summed along the lanes.
-    # Many: a line of `stride` weights for each column, with the outputs across the lanes.
-    bint few
-    void* weights
-    Py_ssize_t stride
-    Py_ssize_t n_outputs
-    double* out
-
-
-cdef void pack_weights(
-    Product* product, floating* packed, const double* weights, Py_ssize_t n_columns
-) noexcept nogil:
-    cdef Py_ssize_t j, k, n_outputs = product.n_outputs
-    cdef Py_ssize_t column_step = 1 if product.few else product.stride
-    cdef Py_ssize_t output_step = product.stride if product.few else 1
-    for j in range(n_columns):
-        for k in range(n_outputs):
-            packed[j * column_step + k * output_step] = <floating>weights[j * n_outputs + k]
-
-
-cdef inline void multiply_lines(
-    Product* product, floating* lines, Tile* tile, Py_ssize_t n_rows, Py_ssize_t first_column,
-    double* out,
-) noexcept nogil:
-    cdef floating* weights = <floating*>product.weights
-    cdef Py_ssize_t i, k, first, n_outputs = product.n_outputs
-    if product.few:
-        for k in range(n_outputs):
-            tile_sums(
-                lines, n_rows, tile.width, weights + k * product.stride + first_column, out + k,
-                n_outputs,
-            )
-        return
-
-    # The tile's lines are the rows of a second product, whose panel is the weights.
-    cdef floating* block[BLOCK_ROWS]
-    cdef floating sums[BLOCK_ROWS * 128]  # no panel is wider
-    cdef Py_ssize_t width, start = 0
-    while start < n_rows:
-        for i in range(BLOCK_ROWS):
-            block[i] = lines + min(start + i, n_rows - 1) * tile.stride
-        first = 0
-        while first < n_outputs:
-            width = min(tile.stride, product.stride - first)
-            dense_block(
-                PRODUCT, &sums[0], &block[0], tile.n_columns,
-                weights + first_column * product.stride + first, product.stride, width, NULL, NULL,
-            )
-            for i in range(min(<Py_ssize_t>BLOCK_ROWS, n_rows - start)):
-                for k in range(min(width, n_outputs - first)):
-                    out[(start + i) * n_outputs + first + k] += sums[i * tile.stride + k]
-            first += width
-        start += BLOCK_ROWS
-
-
-cdef void multiply_tile(
-    void* context, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows, Py_ssize_t first_column
-) noexcept nogil:
-    cdef Product* product = <Product*>context
-    cdef double* out = product.out + first_row * product.n_outputs
-    if tile.single:
-        multiply_lines(product, <float*>tile.values, tile, n_rows, first_column, out)
-    else:
-        multiply_lines(product, <double*>tile.values, tile, n_rows, first_column, out)
-
-
 cdef Selection select(const Py_ssize_t[::1] index, Py_ssize_t n_rows) except *:
     """The rows in `index`, which must outlive the result; all `n_rows` for None."""
     cdef Py_ssize_t position
@@ -201,7 +132,7 @@ cdef class Pairing:
         self.team = Team() if team is None else team
         self.pulse = Pulse() if pulse is None else pulse
         self.formula = formula_of(kernel)
-        self.arena, self.packed_weights = Arena(), Buffer()
+        self.arena, self.scratch = Arena(), Buffer()
         self.tiles = <Tile**>self.arena.zeros(self.team.n_threads, sizeof(Tile*))
         for thread in range(self.team.n_threads):
             self.tiles[thread] = new_tile(self.arena, self.formula, left, right)
@@ -258,26 +189,6 @@ cdef class Pairing:
         cdef Store store = Store(out, stride, single, True)
         return self.sweep(rows, rows, store_tile, &store, True)
 
-    cdef int add_product(
-        self, Selection rows, Selection columns, const double* weights, Py_ssize_t n_outputs,
-        double* out,
-    ) except -1 nogil:
-        """`out += K[rows, columns] @ weights`, both in C order. Panels add up in float64."""
-        cdef bint single = self.left.data.single
-        cdef Py_ssize_t strip = STRIP_VECTORS * lanes(single)
-        cdef Product product = Product(n_outputs <= lanes(single) + 1, NULL, 0, n_outputs, out)
-        product.stride = round_up(columns.count if product.few else n_outputs, strip)
-        cdef size_t n_bytes = (
-            product.stride * (n_outputs if product.few else columns.count)
-            * (sizeof(float) if single else sizeof(double))
-        )
-        product.weights = memset(self.packed_weights.reserve(n_bytes), 0, n_bytes)
-        if single:
-            pack_weights(&product, <float*>product.weights, weights, columns.count)
-        else:
-            pack_weights(&product, <double*>product.weights, weights, columns.count)
-        return self.sweep(rows, columns, multiply_tile, &product)
-
     def write_matrix(self, floating[:, ::1] out, rows=None, columns=None):
         """Store `K[rows][:, columns]` in `out`. Indices are contiguous `intp` arrays."""
         cdef Selection left = select(rows, self.left.data.n_rows)
@@ -291,17 +202,3 @@ cdef class Pairing:
                     self.fill_symmetric(left, &out[0, 0], right.count, floating is float)
                 else:
                     self.fill(left, right, &out[0, 0], right.count, floating is float)
-
-    def add_product_to(
-        self, double[:, ::1] out, const double[:, ::1] weights, rows=None, columns=None
-    ):
-        """Add `K[rows][:, columns] @ weights` to `out`."""
-        cdef Selection left = select(rows, self.left.data.n_rows)
-        cdef Selection right = select(columns, self.right.data.n_rows)
-        if (out.shape[0], weights.shape[0], out.shape[1]) != (
-            left.count, right.count, weights.shape[1]
-        ):
-            raise ValueError("`out` and `weights` do not fit the shape of the block.")
-        if left.count and right.count and out.shape[1]:
-            with nogil:
-                self.add_product(left, right, &weights[0, 0], out.shape[1], &out[0, 0])

@@ -32,7 +32,6 @@ typedef enum { PRODUCT, SQUARED_GAP, ABSOLUTE_GAP, MINIMUM } Term;
 #define sk_tile_decay(tile, ...) BY_TYPE(sk_tile_decay, tile)(tile, __VA_ARGS__)
 #define sk_tile_power(tile, ...) BY_TYPE(sk_tile_power, tile)(tile, __VA_ARGS__)
 #define sk_tile_tanh(tile, ...) BY_TYPE(sk_tile_tanh, tile)(tile, __VA_ARGS__)
-#define sk_tile_sums(tile, ...) BY_TYPE(sk_tile_sums, tile)(tile, __VA_ARGS__)
 #define sk_any_below(line, ...) BY_TYPE(sk_any_below, line)(line, __VA_ARGS__)
 #endif
 #else
@@ -150,23 +149,6 @@ static inline void NAME(sk_tile_tanh)(
     for (real *line = tile; line < tile + n_lines * PANEL; line += PANEL)
         for (real *at = line; at < line + width; at += LANES)
             v_store(at, v_tanh(gamma * v_load(at) + coef0));
-}
-
-/* out[i * stride] += <line i, weights>. */
-static inline void NAME(sk_tile_sums)(
-    const real *tile, ptrdiff_t n_lines, ptrdiff_t width, const real *weights, double *out,
-    ptrdiff_t stride
-) {
-    for (ptrdiff_t i = 0; i < n_lines; i++) {
-        const real *line = tile + i * PANEL;
-        vec low = {0}, high = {0};
-        UNROLL for (ptrdiff_t j = 0; j < PANEL; j += STRIP) {
-            if (j == width) break;
-            low += v_load(line + j) * v_load(weights + j);
-            high += v_load(line + j + LANES) * v_load(weights + j + LANES);
-        }
-        out[i * stride] += v_sum(low + high);
-    }
 }
 
 static inline int NAME(sk_any_below)(const real *line, ptrdiff_t width, real limit) {

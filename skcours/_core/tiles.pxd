@@ -23,9 +23,6 @@ cdef extern from "skcours/_core/tiles.h" nogil:
         int64_t degree)
     void tile_tanh "sk_tile_tanh"(
         void* tile, Py_ssize_t n_lines, Py_ssize_t width, double gamma, double coef0)
-    void tile_sums "sk_tile_sums"(
-        const void* tile, Py_ssize_t n_lines, Py_ssize_t width, const void* weights, double* out,
-        Py_ssize_t stride)
     bint any_below "sk_any_below"(const void* line, Py_ssize_t width, double limit)
 
 

@@ -13,7 +13,7 @@ from skcours._core.kernel_operator import FusedKernel
 from skcours._core.similarity import BLOCK_ENTRIES, Similarity
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
-from skcours.cluster._adjacency_loops import streamed_product
+from skcours.cluster._adjacency_loops import EdgeWeights
 
 # A similarity may be negative by this share of the largest one, through rounding.
 _ROUNDING = 1e-12
@@ -164,4 +164,5 @@ class FusedAdjacency(StreamedAdjacency):
         return FusedKernel(self.similarity.kernel, self.similarity.Y, dtype=np.float32)
 
     def _product(self, operator: FusedKernel, vectors: Array, rows: Array | None) -> Array:
-        return streamed_product(operator.pairing(), vectors, rows, self.similarity.inverse_scales)
+        edges = EdgeWeights(self.similarity.is_square, self.similarity.inverse_scales)
+        return operator.edited_product(edges, vectors, rows)

@@ -4,19 +4,16 @@ cimport cython
 from cython cimport floating
 
 from skcours._core.buffer cimport Arena
-from skcours._core.mirrored cimport sweep_mirrored
 from skcours._core.pairwise cimport Pairing, select
+from skcours._core.products cimport add_product, add_symmetric_product
 from skcours._core.pulse cimport Pulse
 from skcours._core.rows cimport RowSet
-from skcours._core.tiles cimport Tile, tile_sums
 from skcours._core.vector cimport axpy, dot
 
 import numpy as np
 
 # Mirroring half a block beats computing it once a kernel value takes this many nanoseconds.
 cdef double MIRROR_COST = 1.2
-# A product gains from symmetry once its blocks are enough to keep the threads busy.
-cdef Py_ssize_t MIN_MIRRORED_ROWS = 1200
 
 
 cdef class Source:
@@ -74,47 +71,12 @@ cdef class FusedSource(Source):
     cdef int add_product(
         self, Selection rows, Selection columns, const double* weights, double* out
     ) except -1 nogil:
-        return self.pairing.add_product(rows, columns, weights, 1, out)
+        return add_product(self.pairing, rows, columns, weights, 1, out)
 
     cdef int add_own_product(
         self, Selection rows, const double* weights, double* out
     ) except -1 nogil:
-        if self.single or rows.count < MIN_MIRRORED_ROWS:
-            return self.add_product(rows, rows, weights, out)
-        cdef Sums sums = Sums(weights, out)
-        return sweep_mirrored(self.pairing, rows, add_by_rows, add_by_columns, &sums)
-
-
-cdef struct Sums:
-    const double* weights
-    double* out
-
-
-cdef void add_by_rows(
-    void* context, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows, Py_ssize_t first_column
-) noexcept nogil:
-    cdef Sums* sums = <Sums*>context
-    cdef const double* lines = <const double*>tile.values
-    cdef const double* weights = sums.weights + first_column
-    cdef Py_ssize_t i
-    if tile.n_columns == tile.width:
-        tile_sums(lines, n_rows, tile.width, weights, sums.out + first_row, 1)
-        return
-    for i in range(n_rows):
-        sums.out[first_row + i] += dot(lines + i * tile.stride, weights, tile.n_columns)
-
-
-cdef void add_by_columns(
-    void* context, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows, Py_ssize_t first_column
-) noexcept nogil:
-    cdef Sums* sums = <Sums*>context
-    cdef const double* lines = <const double*>tile.values
-    cdef Py_ssize_t i
-    for i in range(n_rows):
-        axpy(
-            sums.weights[first_row + i], lines + i * tile.stride, sums.out + first_column,
-            tile.n_columns,
-        )
+        return add_symmetric_product(self.pairing, rows, weights, 1, out)
 
 
 @cython.final
@@ -137,6 +99,11 @@ cdef class LinearSource(FusedSource):
         else:
             through_dense(&self.pairing.left.data, rows, columns, weights, self.direction, out)
         return 0
+
+    cdef int add_own_product(
+        self, Selection rows, const double* weights, double* out
+    ) except -1 nogil:
+        return self.add_product(rows, rows, weights, out)
 
 
 cdef void through_dense(

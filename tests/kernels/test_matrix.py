@@ -134,3 +134,12 @@ def test_sparse_and_dense_rows_give_the_same_bits_and_a_unit_diagonal():
     K = kernel_matrix(X, gamma=1)
     assert_array_equal(kernel_matrix(sparse.csr_array(X), gamma=1), K)
     assert_array_equal(K.diagonal(), 1)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2, 3, 8, 16, 29])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_symmetric_product_from_half_the_values_equals_the_definition(n_outputs, form):
+    rng = np.random.default_rng(0)
+    X, weights = random_rows(rng, 1237, 4, 0.7), rng.normal(size=(1237, n_outputs))
+    expected = kernel_by_definition(X, X, "rbf", 2) @ weights
+    assert_allclose(kernel_product(form(X), None, weights, gamma=2), expected, atol=1e-11)
