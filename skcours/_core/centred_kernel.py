@@ -14,7 +14,7 @@ from skcours._core.validation import check_no_overflow
 _DENSE_ROWS = 400
 _DENSE_ROWS_PER_PAIR = 16
 # The search starts from this many products on one row in so many, which saves two on all the rows.
-_GUESS_PRODUCTS = 3
+_GUESS_PRODUCTS = 5
 _GUESS_STRIDE = 8
 
 
@@ -124,7 +124,7 @@ class CentredKernel:
         def coef(vectors: Array) -> Array:
             return roots * (vectors - self.centre * roots * (roots.T @ vectors))
 
-        vectors = np.random.default_rng(0).uniform(-1, 1, (len(rows), block_for(count, True)))
+        vectors = np.random.default_rng(0).uniform(-1, 1, (len(rows), block_for(count)))
         for _ in range(_GUESS_PRODUCTS):
             image = operator.product(coef(vectors), rows, rows)
             vectors = np.linalg.qr(roots * (image - self.centre * (shares @ image)))[0]

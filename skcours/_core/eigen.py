@@ -19,7 +19,7 @@ _EPSILON = np.finfo(float).eps
 _ROUNDING = 200 * _EPSILON
 # Pairs beyond those wanted widen the gap that sets the rate.
 _SPARE_PAIRS = 4
-# The engine multiplies by this many vectors at a time, and by twice as many in float32.
+# The engine multiplies by this many vectors at a time in float32.
 _BLOCK_STEP = 8
 # The search space restarts at this many blocks, from the better half of itself.
 _MAX_BLOCKS = 8
@@ -82,7 +82,7 @@ def largest_eigenpairs(
         Receives a line of status after each product, as `Progress.update` does.
     """
     exclude = np.empty((size, 0)) if exclude is None else exclude
-    block = block_for(count, rough_product is not None)
+    block = block_for(count)
     capacity = _MAX_BLOCKS * block
     check_memory(
         8.0 * size * 3 * min(capacity, size),
@@ -132,13 +132,12 @@ def largest_eigenpairs(
             vectors = space.ritz_vectors(count)
             return Eigenpairs(values[:count], vectors, norms[:count], n_iter, converged)
         missing = int(np.sum(~done[:count]))
-        directions = residuals[~done][: block_for(missing, rough_product is not None)]
+        directions = residuals[~done][: block_for(missing)]
 
 
-def block_for(count: int, rough: bool) -> int:
+def block_for(count: int) -> int:
     """How many vectors the search multiplies at a time."""
-    step = 2 * _BLOCK_STEP if rough else _BLOCK_STEP
-    return -(-(count + _SPARE_PAIRS) // step) * step
+    return -(-(count + _SPARE_PAIRS) // _BLOCK_STEP) * _BLOCK_STEP
 
 
 def dense_eigenpairs(matrix: Array, count: int) -> tuple[Array, Array]:

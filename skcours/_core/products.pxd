@@ -8,7 +8,7 @@ cdef class TileEdit:
     ) noexcept nogil
 
 
-cdef int add_product(
+cdef int add_block_product(
     Pairing pairing, Selection rows, Selection columns, const double* weights,
     Py_ssize_t n_outputs, double* out,
 ) except -1 nogil

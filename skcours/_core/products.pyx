@@ -157,7 +157,7 @@ cdef int multiply(
     return 0
 
 
-cdef int add_product(
+cdef int add_block_product(
     Pairing pairing, Selection rows, Selection columns, const double* weights,
     Py_ssize_t n_outputs, double* out,
 ) except -1 nogil:
@@ -168,7 +168,7 @@ cdef int add_product(
 cdef int add_symmetric_product(
     Pairing pairing, Selection rows, const double* weights, Py_ssize_t n_outputs, double* out
 ) except -1 nogil:
-    """As `add_product`, from half the kernel values, when both sides are the same rows."""
+    """As `add_block_product`, from half the kernel values, when both sides are the same rows."""
     return multiply(pairing, rows, rows, True, NULL, weights, n_outputs, out)
 
 

@@ -5,7 +5,7 @@ from cython cimport floating
 
 from skcours._core.buffer cimport Arena
 from skcours._core.pairwise cimport Pairing, select
-from skcours._core.products cimport add_product, add_symmetric_product
+from skcours._core.products cimport add_block_product, add_symmetric_product
 from skcours._core.pulse cimport Pulse
 from skcours._core.rows cimport RowSet
 from skcours._core.vector cimport axpy, dot
@@ -71,7 +71,7 @@ cdef class FusedSource(Source):
     cdef int add_product(
         self, Selection rows, Selection columns, const double* weights, double* out
     ) except -1 nogil:
-        return add_product(self.pairing, rows, columns, weights, 1, out)
+        return add_block_product(self.pairing, rows, columns, weights, 1, out)
 
     cdef int add_own_product(
         self, Selection rows, const double* weights, double* out
