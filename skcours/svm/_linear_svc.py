@@ -32,7 +32,8 @@ from skcours._core.validation import (
     check_weights,
     encode_labels,
 )
-from skcours.svm._linear_solvers import L1Solver, L2Solver, LinearFit, Report, solve_joint
+from skcours.svm._linear_l1_solver import L1Solver
+from skcours.svm._linear_solvers import L2Solver, LinearFit, Report, solve_joint
 
 # With fewer entries than this in X, threads cost more than they save.
 _MIN_PARALLEL_ENTRIES = 20_000
@@ -77,7 +78,7 @@ class LinearSVC(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
     random_state : int or RandomState, default=None
         The order in which descent visits rows or columns. None is a fixed order.
     max_iter : int, default=1000
-        The most rounds of descent and Newton steps, for each class.
+        The most rounds of descent and Newton or interior-point steps, for each class.
 
     Attributes
     ----------

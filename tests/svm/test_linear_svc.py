@@ -132,3 +132,29 @@ def test_l1_converges_on_separable_classes_under_a_huge_c():
     model = LinearSVC("l1", C=100).fit(X, y)
     value = objective(model, X, y)
     assert value - lower_bound(model, X, y, np.ones(60)) <= 1e-4 * value
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("shape", [(200, 20), (40, 90)])
+def test_l1_under_a_huge_c_is_the_linear_programme(shape, form):
+    X, _ = problem(*shape, 0.5)
+    X[:, 3] = 0
+    y = np.where(X[:, :3].sum(axis=1) > 0.7, 1, -1)
+    weights = np.arange(len(y)) % 3
+    model = LinearSVC("l1", C=1e9).fit(form(X), y, weights)
+
+    signed = (y[:, None] * augmented(model, X)[0])[weights > 0]
+    least = optimize.linprog(
+        np.ones(2 * signed.shape[1]), np.c_[-signed, signed], -np.ones(len(signed))
+    )
+    assert objective(model, X, y, weights) == pytest.approx(least.fun, rel=1e-4)
+    assert model.dual_gap_ <= 1e-4
+    assert np.count_nonzero(augmented(model, X)[1]) == np.count_nonzero(least.x)
+
+
+def test_l1_obeys_max_iter_on_the_central_path():
+    X, y = problem(60, 200)
+    with pytest.warns(ConvergenceWarning):
+        model = LinearSVC("l1", C=1e6, max_iter=15).fit(X, y)
+    assert model.n_iter_ == 15
+    assert model.objective_curve_[-1] == pytest.approx(objective(model, X, y))
