@@ -1,5 +1,6 @@
 """Swap scikit-learn's estimators for ours, inside any pipeline or search."""
 
+from copy import copy, deepcopy
 from importlib import import_module
 from importlib.util import find_spec
 from inspect import signature
@@ -9,8 +10,8 @@ import numpy as np
 
 from skcours._core.public import public
 
-# What `set_output` and `set_fit_request` leave on an estimator, and `clone` carries over.
-_SETTINGS = ("_sklearn_output_config", "_metadata_request")
+# What `set_output` and `set_callbacks` leave on an estimator, and `clone` carries over.
+_SETTINGS = ("_sklearn_output_config", "_skl_callbacks")
 # Defaults by which scikit-learn announces a change. Our own default has the same effect.
 _TRANSITIONAL = ("deprecated", "warn")
 
@@ -21,12 +22,16 @@ def accelerate(estimator: Any) -> Any:
 
     Parts are found wherever parameters hold them: in pipelines, column transformers, ensembles
     and searches, and in parameter grids. Each keeps its parameters, its step name, its
-    `set_output` choice and its metadata requests. Nothing is patched, and `estimator` is left
-    as it is.
+    `set_output` choice, its callbacks and its metadata requests. Nothing is patched, and
+    `estimator` is left as it is.
 
-    Subclasses of scikit-learn's classes are kept, since they may behave differently, and so is a
-    `FrozenEstimator`, which is already fitted, and an estimator that sets a parameter newer than
-    scikit-learn 1.9.
+    These parts stay scikit-learn's:
+
+    - a subclass of one of its classes, which may behave differently;
+    - a part that is meant to stay fitted: frozen, or under ``prefit=True`` or ``cv="prefit"``;
+    - one with a parameter, a value or callbacks that ours does not take;
+    - the model of a `RANSACRegressor` without `min_samples`, which depends on its class;
+    - what a distribution draws: list the estimators instead.
 
     Parameters
     ----------
@@ -49,13 +54,88 @@ def accelerate(estimator: Any) -> Any:
     >>> type(skcours.accelerate(search).estimator["svc"])
     <class 'skcours.svm.SVC'>
     """
-    return _swap(_clone(estimator))
+    _clone(estimator)  # refuses what is no estimator
+    return _swap(estimator)
 
 
-def _clone(estimator: Any) -> Any:
+def _clone(value: Any, *, safe: bool = True) -> Any:
     from sklearn.base import clone  # not at the top, so that `import skcours` stays quick
 
-    return clone(estimator)
+    return clone(value, safe=safe)
+
+
+def _swap(value: Any) -> Any:
+    """A copy of `value` with our estimators in it."""
+    if type(value) in {list, tuple}:
+        return type(value)(map(_swap, value))
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map(_swap, value))
+    if isinstance(value, dict):
+        swapped = copy(value)
+        swapped.update({key: _swap(item) for key, item in value.items()})
+        return swapped
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return np.frompyfunc(_swap, 1, 1)(value)
+    twin = _clone(value, safe=False)
+    # A class, a plain value, or a frozen estimator.
+    if twin is value or not hasattr(value, "get_params"):
+        return twin
+
+    parameters = value.get_params(deep=False)
+    if _is_prefit(parameters):
+        return twin.set_params(**deepcopy(parameters))
+    if _inspects_its_estimator(value):
+        return twin
+    parameters = {name: _swap(item) for name, item in parameters.items()}
+    ours = _namesake(twin, parameters)
+    return twin.set_params(**parameters) if ours is None else ours
+
+
+def _is_prefit(parameters: dict[str, Any]) -> bool:
+    """Whether a meta-estimator with these parameters takes its parts as already fitted."""
+    cv = parameters.get("cv")
+    return parameters.get("prefit") is True or (isinstance(cv, str) and cv == "prefit")
+
+
+def _inspects_its_estimator(value: Any) -> bool:
+    """RANSAC has a default `min_samples` only for scikit-learn's own `LinearRegression`."""
+    from sklearn.linear_model import RANSACRegressor
+
+    return isinstance(value, RANSACRegressor) and value.min_samples is None
+
+
+def _namesake(theirs: Any, parameters: dict[str, Any]) -> Any:
+    """Our estimator with these parameters and the settings of `theirs`; None if we have none."""
+    from skcours._core.parameters import InvalidParameterError, check_parameters
+
+    cls = _replacement(type(theirs))
+    if cls is None or (arguments := _arguments(cls, type(theirs), parameters)) is None:
+        return None
+    ours = cls(**arguments)
+    try:
+        check_parameters(ours)
+    except InvalidParameterError:
+        return None
+    if hasattr(theirs, "_skl_callbacks") and not hasattr(ours, "set_callbacks"):
+        return None
+    vars(ours).update({name: vars(theirs)[name] for name in _SETTINGS if name in vars(theirs)})
+    _copy_requests(theirs, ours)
+    return ours
+
+
+def _copy_requests(theirs: Any, ours: Any) -> None:
+    """Repeat the calls of `set_fit_request` and its like.
+
+    The record itself is not copied: it names its owner, and lacks the metadata that only we take.
+    """
+    from sklearn import config_context
+
+    for method, request in getattr(vars(theirs).get("_metadata_request"), "__dict__", {}).items():
+        asked = getattr(request, "requests", {})
+        if setter := getattr(ours, f"set_{method}_request", None):
+            taken = signature(setter).parameters
+            with config_context(enable_metadata_routing=True):
+                setter(**{name: alias for name, alias in asked.items() if name in taken})
 
 
 def _replacement(cls: type) -> type | None:
@@ -79,26 +159,3 @@ def _arguments(ours: type, theirs: type, parameters: dict[str, Any]) -> dict[str
         elif not (isinstance(value, str) and value in _TRANSITIONAL):
             arguments[name] = value
     return arguments
-
-
-def _swap(value: Any) -> Any:
-    """`value` with our estimators in it."""
-    if type(value) in {list, tuple}:
-        return type(value)(_swap(item) for item in value)
-    if type(value) is dict:
-        return {key: _swap(item) for key, item in value.items()}
-    if isinstance(value, np.ndarray) and value.dtype == object:
-        return np.frompyfunc(_swap, 1, 1)(value)
-    if isinstance(value, type) or not hasattr(value, "get_params"):
-        return value
-
-    copy = _clone(value)
-    if copy is value:  # frozen
-        return value
-    parameters = {name: _swap(item) for name, item in copy.get_params(deep=False).items()}
-    ours = _replacement(type(copy))
-    if ours is None or (arguments := _arguments(ours, type(copy), parameters)) is None:
-        return copy.set_params(**parameters)
-    swapped = ours(**arguments)
-    vars(swapped).update({name: vars(copy)[name] for name in _SETTINGS if name in vars(copy)})
-    return swapped

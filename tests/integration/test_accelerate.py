@@ -1,14 +1,18 @@
+import pickle
+from collections import OrderedDict, namedtuple
+
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import loguniform
-from sklearn import decomposition, linear_model, naive_bayes, svm
+from sklearn import cluster, decomposition, linear_model, naive_bayes, svm
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.datasets import load_iris
 from sklearn.ensemble import AdaBoostClassifier, StackingClassifier
+from sklearn.feature_selection import SelectFromModel
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -117,6 +121,63 @@ def test_output_and_routing_settings_are_carried_over():
         routed = accelerate(pipeline).fit(X, y, trust=weights)
     direct = skcours.svm.SVC().fit(X, y, sample_weight=weights)
     assert_array_equal(routed.decision_function(X), direct.decision_function(X))
+
+
+def test_any_dict_or_named_tuple_is_searched():
+    step = namedtuple("Step", "name model")("model", svm.SVC())
+    grid = OrderedDict(model=[naive_bayes.GaussianNB()])
+    fast = accelerate(GridSearchCV(Pipeline([step]), grid))
+    assert type(fast.estimator["model"]) is skcours.svm.SVC
+    assert type(fast.param_grid["model"][0]) is skcours.naive_bayes.GaussianNB
+    assert type(grid["model"][0]) is naive_bayes.GaussianNB
+
+
+def test_prefit_parts_stay_fitted():
+    selector = SelectFromModel(linear_model.Lasso(0.1).fit(X, y), prefit=True)
+    stack = StackingClassifier(
+        [("svm", svm.SVC().fit(X[::9], y[::9]))], linear_model.RidgeClassifier(), cv="prefit"
+    )
+    for model in make_pipeline(selector, naive_bayes.GaussianNB()), stack:
+        assert_array_equal(accelerate(model).fit(X, y).predict(X), model.fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize(("min_samples", "package"), [(None, "sklearn"), (10, "skcours")])
+def test_ransac_still_knows_its_sample_size(min_samples, package):
+    model = linear_model.RANSACRegressor(
+        linear_model.LinearRegression(), min_samples=min_samples, random_state=0
+    )
+    fast = accelerate(model).fit(X[:, :3], X[:, 3])
+    assert type(fast.estimator_).__module__.startswith(package)
+    assert_allclose(fast.estimator_.coef_, model.fit(X[:, :3], X[:, 3]).estimator_.coef_)
+
+
+def test_a_value_that_we_refuse_keeps_the_namesake():
+    assert type(accelerate(svm.SVC(kernel="of a later version"))) is svm.SVC
+
+
+def test_callbacks_are_carried_over():
+    class Counter:
+        n_fits = 0
+
+        def setup(self, estimator, context):
+            Counter.n_fits += 1
+
+        def on_fit_task_begin(self, estimator, context): ...
+        def on_fit_task_end(self, estimator, context): ...
+        def teardown(self, estimator, context): ...
+
+    fast = accelerate(linear_model.LogisticRegression().set_callbacks(Counter())).fit(X, y)
+    assert type(fast) is skcours.linear_model.LogisticRegression
+    assert Counter.n_fits == 1
+
+
+@sklearn.config_context(enable_metadata_routing=True)
+def test_requests_leave_no_trace_of_the_namesake_and_keep_our_own_metadata():
+    theirs = cluster.KMeans().set_fit_request(sample_weight="trust")
+    fast = accelerate(theirs)
+    assert b"sklearn.cluster" not in pickle.dumps(fast)
+    direct = skcours.cluster.KMeans().set_fit_request(sample_weight="trust")
+    assert repr(fast.get_metadata_routing()) == repr(direct.get_metadata_routing())
 
 
 def test_what_is_no_estimator_is_refused():
