@@ -18,7 +18,8 @@ from scipy import sparse
 
 from skcours._core.memory import check_memory
 from skcours._core.moments import ColumnMoments, check_no_underflow, column_moments
-from skcours._core.regression_loops import absorb_rows, add_gram
+from skcours._core.regression_loops import absorb_rows
+from skcours._core.row_grams import weighted_gram
 from skcours._core.threads import map_in_threads, raise_if_cancelled
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
@@ -161,28 +162,18 @@ class RegressionRows:
         ends = [n * chunk // n_chunks for chunk in range(n_chunks + 1)]
         return map_in_threads(lambda span: function(*span), pairwise(ends))
 
-    def _fold(self, add: Callable[[Array, Array], None], order: Literal["F"] | None) -> list[Array]:
-        """For each chunk, a square matrix into which `add` has folded its blocks."""
+    def _check_room_for_square(self) -> None:
         width = len(self.origin)
         check_memory(16 * width**2, f"A factor of {width:,} columns", "Use fewer features.")
 
-        def fold(start: int, stop: int) -> Array:
-            square = np.zeros((width, width), order="F")
-            for span in self.spans(start, stop):
-                add(square, self.block(*span, order))
-            return square
-
-        return self.map_chunks(fold)
-
     def gram(self) -> Array:
         """AᵀA. Only its upper triangle is meaningful."""
-        X = self.X
-        if sparse.issparse(X) and X.nnz < _SPARSE_PRODUCT_DENSITY * X.shape[0] * X.shape[1]:
+        X, (n, p) = self.X, self.X.shape
+        if sparse.issparse(X) and X.nnz < _SPARSE_PRODUCT_DENSITY * n * p:
             return self.sparse_form.gram()
-        total, *others = self._fold(add_gram, None)
-        for other in others:
-            total += other
-        return total
+        self._check_room_for_square()
+        weights = np.ones(n) if self.weights is None else self.weights
+        return weighted_gram(X, self.Y - self.origin[p:], weights, shift=self.origin[:p]).T
 
     def factor(self) -> Array:
         """A new matrix F with FᵀF = AᵀA: by Householder's QR, or A itself if that is smaller."""
@@ -190,7 +181,15 @@ class RegressionRows:
         if n <= width:
             check_memory(8 * n * width, f"A dense {n:,} x {width:,} factor", "Use fewer features.")
             return self.block(0, n, "F")
-        triangle, *others = self._fold(absorb_rows, "F")
+        self._check_room_for_square()
+
+        def factor_chunk(start: int, stop: int) -> Array:
+            triangle = np.zeros((width, width), order="F")
+            for span in self.spans(start, stop):
+                absorb_rows(triangle, self.block(*span, "F"))
+            return triangle
+
+        triangle, *others = self.map_chunks(factor_chunk)
         for other in others:
             absorb_rows(triangle, other)
         return triangle

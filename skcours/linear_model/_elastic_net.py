@@ -179,7 +179,7 @@ class ElasticNet(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
                 solve_path(problem, alphas, settings, target=target, start=start, progress=progress)
                 for target, start in enumerate(self._starts(n_targets, n_features))
             ]
-        coefs, intercepts, reports = map(np.concatenate, zip(*paths, strict=True))
+        coefs, intercepts, reports, _ = map(np.concatenate, zip(*paths, strict=True))
         warn_unless_converged(reports, settings)
 
         one_or_all = 0 if n_targets == 1 else slice(None)

@@ -74,13 +74,13 @@ def _pose_on_reweighted_rows(
 
 def _pose_on_columns(design: ColumnDesign, Y: Array, fold: Fold) -> PosedFold:
     def errors(path: Path) -> Array:
-        used = np.flatnonzero(path.coefs.any(axis=0))
-        coefs, test = path.coefs[:, used], fold.test
-        X = design.X
+        X, used, test = design.X, path.support, fold.test
+        coefs = path.coefs[:, used]
         held_out = X[np.ix_(test, used)] if isinstance(X, np.ndarray) else X[test][:, used]
         intercepts = path.intercepts + coefs @ design.offsets[used]
         residuals = held_out @ coefs.T + intercepts - Y[test]
-        return np.average(residuals**2, axis=0, weights=design.weights[test])
+        weights = design.weights[test]
+        return weights / weights.sum() @ residuals**2
 
     return design.quadratic(Y, fold.training_weights(design.weights)), errors
 
@@ -243,7 +243,7 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
         self.alphas_ = alphas if one_grid else np.array([grid for _, grid in grids])
         self.mse_path_ = errors.squeeze()
 
-        coefs, intercepts, final = solve_path(whole, np.array([self.alpha_]), settings)
+        coefs, intercepts, final, _ = solve_path(whole, np.array([self.alpha_]), settings)
         warn_unless_converged(np.concatenate([reports.ravel(), final]), settings)
         self.coef_ = coefs[0].astype(dtype)
         self.intercept_ = intercepts.astype(dtype)[0] if self.fit_intercept else 0.0

@@ -19,12 +19,10 @@ from skcours._core.threads import raise_if_cancelled
 from skcours._core.typing import Array
 from skcours.linear_model._descent import REPORT, Descent, sweep_groups
 from skcours.linear_model._least_squares_sums import Quadratic
+from skcours.linear_model._screening import Screen
 
-# One product with X certifies this many alphas. Beside the support, the working set has room for
-# this many columns, and this many more for each in the support (from 500 x 20,000 Gaussian data).
+# One product with X certifies this many alphas (from 500 x 20,000 Gaussian data).
 _BATCH = 12
-_MIN_ROOM = 150
-_ROOM_PER_ACTIVE = 1.5
 _SILENT = Progress("", enabled=False)
 
 
@@ -45,6 +43,8 @@ class Path(NamedTuple):
     coefs: Array
     intercepts: Array
     reports: Array
+    #: The columns in which `coefs` are not all zero.
+    support: Array
 
 
 def _feature_weights(problem: Quadratic, settings: Settings) -> tuple[Array, Array]:
@@ -121,102 +121,66 @@ def solve_path(
         coefs[0] = np.where(usable, np.maximum(start, 0) if settings.positive else start, 0)
     solver = _make_solver(problem, settings, target, progress)
 
-    pending, n_started = np.arange(len(alphas)), 1
+    pending, n_started, used = np.arange(len(alphas)), 1, usable
     if problem.correlate is not None:
-        l1_weights, _ = _feature_weights(problem, settings)
-        search = _WorkingSetSearch(problem, target, l1_weights, settings.positive)
-        pending, n_started = search.run(solver, penalties, coefs, reports, progress)
-    state = np.empty((1, curvature.state_size))
-    solver.solve(np.flatnonzero(usable), pending, penalties, coefs, reports, n_started, state)
-    progress.update(f"duality gap {reports['gap'].max():.2e}")
-    # Not by BLAS, whose threads would go on spinning against those of the next fit.
-    offsets = np.einsum("aj,j->a", coefs, problem.x_mean) if problem.x_mean.any() else 0 * alphas
-    return Path(coefs, problem.y_mean[target] - offsets, reports)
-
-
-class _WorkingSetSearch:
-    """Solve on the columns most likely to matter, then check all the others at once.
-
-    A column's *threshold* is |x_jᵀ residual| / its L1 weight: it must leave zero when the L1
-    penalty falls below that. Thresholds are piecewise linear in the penalty, so the last two
-    solutions forecast which columns the next few will need.
-    """
-
-    def __init__(self, problem: Quadratic, target: int, l1_weights: Array, positive: bool) -> None:
-        self.problem, self.target, self.positive = problem, target, positive
-        self.usable = problem.curvature.diagonal > 0
-        self.free = self.usable & (l1_weights == 0)
-        self.inverse_weights = np.divide(
-            1, l1_weights, out=np.zeros(len(l1_weights)), where=self.usable & ~self.free
+        pending, n_started, used = _solve_on_working_sets(
+            problem, settings, target, solver, penalties, coefs, reports, progress
         )
+    if len(pending):
+        state, used = np.empty((1, curvature.state_size)), usable
+        solver.solve(np.flatnonzero(usable), pending, penalties, coefs, reports, n_started, state)
+    if progress.enabled:
+        progress.update(f"duality gap {reports['gap'].max():.2e}")
+    columns = np.flatnonzero(used)
+    slopes = coefs if len(columns) == curvature.size else coefs.take(columns, axis=1)
+    # Not by BLAS, whose threads would go on spinning against those of the next fit.
+    offsets = np.einsum("aj,j->a", slopes, problem.x_mean[columns])
+    return Path(coefs, problem.y_mean[target] - offsets, reports, columns[slopes.any(axis=0)])
 
-    def thresholds(self, correlations: Array) -> Array:
-        """Overwrite correlations with the thresholds."""
-        correlations *= self.inverse_weights
-        return correlations if self.positive else np.abs(correlations, out=correlations)
 
-    def run(
-        self, solver: Descent, penalties: Array, coefs: Array, reports: Array, progress: Progress
-    ) -> tuple[Array, int]:
-        """Solve while a working set saves time.
+def _solve_on_working_sets(
+    problem: Quadratic,
+    settings: Settings,
+    target: int,
+    solver: Descent,
+    penalties: Array,
+    coefs: Array,
+    reports: Array,
+    progress: Progress,
+) -> tuple[Array, int, Array]:
+    """While that saves time, solve on the likeliest columns, then check all the others at once.
 
-        Returns the positions that are left to solve on all columns, and how many have a start.
-        """
-        assert self.problem.correlate is not None
-        l1, curvature = penalties[:, 0], self.problem.curvature
-        n_alphas, n_screened = len(l1), int(np.count_nonzero(l1))
-        states = np.empty((min(2 * _BATCH, n_alphas), curvature.state_size))
-        latest = self.problem.linear[self.target]
-        latest_l1, trend = self.thresholds(latest.copy()).max(), np.zeros(curvature.size)
-        failed, urgency = np.arange(0), np.zeros(curvature.size)
-        n_solved, growth = 0, 1.0
+    Returns the positions that are left to solve on all columns, how many positions have a start,
+    and a mask of the columns that were tried.
+    """
+    assert problem.correlate is not None
+    l1, curvature = penalties[:, 0], problem.curvature
+    l1_weights, usable = _feature_weights(problem, settings)[0], curvature.diagonal > 0
+    screen = Screen(problem.linear[target], l1, l1_weights, usable, positive=settings.positive)
+    n_alphas, n_screened = len(l1), int(np.count_nonzero(l1))
+    states = np.empty((min(2 * _BATCH, n_alphas), curvature.state_size))
+    whole_cost, tried = curvature.read_costs.sum(), np.zeros(curvature.size, bool)
+    failed, n_solved = np.arange(0), 0
 
-        while len(failed) or n_solved < n_screened:
-            # New alphas wait while the last batch is far from right.
-            n_new = min(_BATCH, n_screened - n_solved) if len(failed) <= _BATCH // 2 else 0
-            positions = np.concatenate([failed, n_solved + np.arange(n_new)])
-            priority = urgency
-            if n_new:
-                lowest = l1[positions[-1]]
-                forecast = self.thresholds(latest + (latest_l1 - lowest) * trend)
-                priority = np.maximum(urgency, forecast / lowest)
-            starts = [*failed, max(n_solved - 1, 0)]
-            chosen = self.choose(np.logical_or.reduce(coefs[starts] != 0), priority, growth)
-            if 2 * curvature.read_costs[chosen].sum() > curvature.read_costs.sum():
-                break
-            solver.solve(chosen, positions, penalties, coefs, reports, max(n_solved, 1), states)
-            n_solved += n_new
-            if not reports["converged"][positions].all():
-                failed = positions
-                break
-
-            correlations = self.problem.correlate(states[: len(positions)], self.target)
-            if positions[-1] == n_solved - 1:
-                latest, latest_l1 = correlations[-1].copy(), l1[n_solved - 1]
-                back = max(len(positions) - 3, 0)
-                if l1[positions[back]] > latest_l1:
-                    trend = (latest - correlations[back]) / (l1[positions[back]] - latest_l1)
-            thresholds = self.thresholds(correlations)
-            inside = thresholds[:, chosen]
-            thresholds[:, chosen] = 0
-            violated = thresholds.max(axis=1) > l1[positions]
-            thresholds[:, chosen] = inside
-            growth = 1.5 * growth if violated[: len(failed)].any() else 1.0
-            failed = positions[violated]
-            urgency = (thresholds[violated] / l1[failed, None]).max(axis=0, initial=0)
-            progress.update(f"{n_solved - len(failed)} of {n_alphas} alphas")
-            raise_if_cancelled()
-        return np.concatenate([failed, np.arange(n_solved, n_alphas)]), max(n_solved, 1)
-
-    def choose(self, active: Array, priority: Array, growth: float) -> Array:
-        """The active and free columns, and the others of highest priority."""
-        kept = active | self.free
-        n_kept = np.count_nonzero(kept)
-        size = n_kept + int(growth * (_MIN_ROOM + _ROOM_PER_ACTIVE * n_kept))
-        if size < len(kept):
-            kept[np.argpartition(np.where(kept, -np.inf, -priority), size)[:size]] = True
-            return np.flatnonzero(kept & self.usable)
-        return np.flatnonzero(self.usable)
+    while len(failed) or n_solved < n_screened:
+        # New alphas wait while the last batch is far from right.
+        n_new = min(_BATCH, n_screened - n_solved) if len(failed) <= _BATCH // 2 else 0
+        positions = np.concatenate([failed, np.arange(n_solved, n_solved + n_new)])
+        starts = np.concatenate([failed, [max(n_solved - 1, 0)]])
+        chosen = screen.choose(coefs, starts, l1[positions[-1]] if n_new else 0)
+        if 2 * curvature.read_costs[chosen].sum() > whole_cost:
+            break
+        tried[chosen] = True
+        solver.solve(chosen, positions, penalties, coefs, reports, max(n_solved, 1), states)
+        n_solved += n_new
+        if not reports["converged"][positions].all():
+            failed = positions
+            break
+        correlations = problem.correlate(states[: len(positions)], target)
+        failed = screen.review(correlations, positions, len(failed), positions[-1] == n_solved - 1)
+        progress.update(f"{n_solved - len(failed)} of {n_alphas} alphas")
+        raise_if_cancelled()
+    return np.concatenate([failed, np.arange(n_solved, n_alphas)]), max(n_solved, 1), tried
 
 
 def solve_group_path(

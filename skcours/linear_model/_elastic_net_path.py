@@ -201,7 +201,7 @@ def enet_path(
         grid = alpha_grid(problem, settings, alphas, eps)
     with Progress("enet_path", verbose) as progress:
         if y.ndim == 1:
-            coefs, _, reports = solve_path(
+            coefs, _, reports, _ = solve_path(
                 problem, grid, settings, start=coef_init, progress=progress
             )
         else:

@@ -11,17 +11,18 @@ import numpy as np
 from scipy import sparse
 
 from skcours._core.moments import ColumnMoments, check_no_underflow, column_moments
+from skcours._core.row_grams import add_multiple, weighted_gram
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
 from skcours.linear_model._correlations import correlations
 from skcours.linear_model._curvature import Centred, Curvature, Gram, WeightedColumns
 from skcours.linear_model._design import far_offsets, lay_out, naming_non_finite
-from skcours.linear_model._row_grams import weighted_gram
 
 # A whole Gram matrix costs about as much as a pass over X for every this many columns, and each
 # solution found on the columns themselves takes several passes.
 _GRAM_COLUMNS_PER_SOLUTION = 400
-_DENSE_BLOCK_ENTRIES = 2**20
+# Enough rows that a centred column all but surely has both signs among them.
+_PROBED_ROWS = 48
 
 
 class Quadratic(NamedTuple):
@@ -39,6 +40,19 @@ class Quadratic(NamedTuple):
     correlate: Callable[[Array, int], Array] | None = None
 
 
+def _origin(X: Matrix, weights: Array) -> Array:
+    """A point from which to measure the columns, between rows of the greatest weight.
+
+    Deviations from it lose nothing to an offset, and are exact zeros in a constant column. It is
+    zero where it can be, which may spare the Gram product a copy of each block.
+    """
+    heaviest = np.flatnonzero(weights == weights.max())
+    if sparse.issparse(X):
+        return X[heaviest[:1]].toarray()[0].astype(np.float64)
+    rows = X[heaviest[:: 1 + len(heaviest) // _PROBED_ROWS]]
+    return np.minimum(np.maximum(rows.min(axis=0), 0), rows.max(axis=0), dtype=np.float64)
+
+
 class Moments(NamedTuple):
     """The weighted mean and covariance of the rows of [X, Y]; the divisor is `total_weight`."""
 
@@ -52,31 +66,19 @@ class Moments(NamedTuple):
         """The moments of validated rows, which may be none. Y has a column for each target."""
         n_rows, n_features = X.shape
         total, width = float(weights.sum()), n_features + Y.shape[1]
-        moments = cls(0.0, np.zeros(width), np.zeros((width, width)), n_features)
         if total == 0:
             check_no_overflow(X.data if sparse.issparse(X) else X)
-            return moments
-        if sparse.issparse(X) or X.dtype != np.float64:
-            X = X.tocsr() if sparse.issparse(X) else X
-            stride = max(_DENSE_BLOCK_ENTRIES // width, 256)
-            for rows in (slice(start, start + stride) for start in range(0, n_rows, stride)):
-                block = X[rows].toarray() if sparse.issparse(X) else X[rows]
-                block = block.astype(np.float64, copy=False)
-                moments = cls.pool([moments, cls.of_rows(block, Y[rows], weights[rows])])
-            return moments
+            return cls(0.0, np.zeros(width), np.zeros((width, width)), n_features)
 
-        # Deviations from a row of the data lose nothing to an offset, and are exact zeros in a
-        # constant column. The column of ones collects their means.
-        anchor = weights.argmax()
-        origin = np.concatenate([X[anchor], Y[anchor]])
+        # The column of ones collects the means of the deviations.
+        origin = np.concatenate([_origin(X, weights), Y[weights.argmax()]])
         extra = np.ones((n_rows, Y.shape[1] + 1))
         with np.errstate(over="ignore", invalid="ignore"):
-            np.subtract(Y, Y[anchor], out=extra[:, :-1])
-            gram = weighted_gram(
-                X, np.arange(n_features), origin, np.ones(n_features), extra, weights / total
-            )
+            np.subtract(Y, origin[n_features:], out=extra[:, :-1])
+            gram = weighted_gram(X, extra, weights / total, shift=origin[:n_features])
             offset = gram[-1, :-1]
-            covariance = gram[:-1, :-1] - np.outer(offset, offset)
+            covariance = np.multiply.outer(offset, -offset)
+            covariance += gram[:-1, :-1]
         check_no_overflow(covariance.diagonal(), "X or y")
         mean = origin + offset
         of_x = ColumnMoments(mean[:n_features], covariance.diagonal()[:n_features], total)
@@ -96,7 +98,7 @@ class Moments(NamedTuple):
         scatter = np.sqrt(shares)[:, None] * (gaps - offset)
         covariance = scatter.T @ scatter
         for share, part in zip(shares, (first, *others), strict=True):
-            covariance += share * part.covariance
+            add_multiple(covariance, share, part.covariance)
         return cls(weights.sum(), first.mean + offset, covariance, first.n_features)
 
     def quadratic(self, fit_intercept: bool) -> Quadratic:

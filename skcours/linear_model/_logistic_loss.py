@@ -17,13 +17,13 @@ import numpy as np
 from scipy import sparse
 
 from skcours._core.moments import ColumnMoments, check_no_underflow, column_moments
+from skcours._core.row_grams import class_pair_grams, weighted_gram
 from skcours._core.threads import raise_if_cancelled, serial_blas
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
 from skcours.linear_model._curvature import Curvature, SoftmaxColumns, WeightedColumns
 from skcours.linear_model._design import far_offsets, lay_out
 from skcours.linear_model._logistic_rows import LogisticRows
-from skcours.linear_model._row_grams import class_pair_grams, weighted_gram
 
 # Beyond this many parameters, products with the Hessian are quicker than forming it.
 _MAX_HESSIAN_SIZE = 1200
@@ -31,7 +31,6 @@ _MAX_HESSIAN_SIZE = 1200
 _MIN_PARALLEL_COST = 3e5
 # SciPy's sparse product takes about as long for one multiplication as BLAS for this many.
 _SPARSE_PRODUCT_PENALTY = 200
-_DENSE_BLOCK_ENTRIES = 2**20
 
 
 class Totals(NamedTuple):
@@ -194,7 +193,7 @@ class RowLoss(Loss):
         if n_scores == 1:
             return grams.reshape(1, width, 1, width)
         hessian = np.zeros((n_scores, width, n_scores, width))
-        first, second = np.triu_indices(n_scores, 1)
+        first, second = zip(*combinations(range(n_scores), 2), strict=True)
         hessian[first, :, second] = hessian[second, :, first] = -grams
         scores = np.arange(n_scores)
         hessian[scores, :, scores] = -hessian.sum(axis=2)
@@ -204,10 +203,11 @@ class RowLoss(Loss):
         """For each pair of classes, the Gram matrix of the standardised columns and the ones."""
         shift, scale = self.shift[columns], 1 / self.scale[columns]
         ones, n_scores = np.ones((self.X.shape[0], 1)), len(probabilities)
-        if not self.is_sparse and n_scores * (n_scores - 1) > 2 * len(columns) + 10:
-            yield from class_pair_grams(
-                self.X, columns, shift, scale, ones, self.shares, probabilities, single
-            )
+        layout = {"shift": shift, "scale": scale, "columns": columns, "single": single}
+        many_pairs = n_scores * (n_scores - 1) > 2 * len(columns) + 10
+        # On a small problem, each call takes longer than its product.
+        if not self.is_sparse and (many_pairs or (n_scores > 1 and self.is_small())):
+            yield from class_pair_grams(self.X, ones, self.shares, probabilities, **layout)
             return
         X = self.X[:, columns].tocsr() if self.is_sparse else self.X
         both = probabilities if n_scores > 1 else [probabilities[0], 1 - probabilities[0]]
@@ -217,7 +217,7 @@ class RowLoss(Loss):
             if self.is_sparse:
                 yield _sparse_gram(X, shift, scale, weights)
             else:
-                yield weighted_gram(X, columns, shift, scale, ones, weights, single)
+                yield weighted_gram(X, ones, weights, **layout)
 
     def column_curvature(
         self, theta: Array, scores: Array, columns: Array
@@ -252,8 +252,8 @@ class RowLoss(Loss):
         X, scale = self.X, 1 / self.scale[:-1]
         if self.is_sparse:
             return _sparse_gram(X.tocsr(), self.shift, scale, weights)
-        columns, ones = np.arange(X.shape[1]), np.ones((X.shape[0], 1))
-        return weighted_gram(X, columns, self.shift, scale, ones, weights, True)
+        ones = np.ones((X.shape[0], 1))
+        return weighted_gram(X, ones, weights, shift=self.shift, scale=scale, single=True)
 
     def prefers_hessian(self, n_columns: int, n_scores: int | None = None) -> bool:
         """Whether to form the Hessian on so many columns, rather than multiply by it."""
@@ -277,14 +277,9 @@ class RowLoss(Loss):
 def _sparse_gram(X: Matrix, shift: Array, scale: Array, weights: Array) -> Array:
     """`weighted_gram` of all the columns of a CSR matrix and a column of ones."""
     (n_rows, n_columns), counts = X.shape, np.diff(X.indptr).astype(float)
-    gram = np.zeros((n_columns + 1, n_columns + 1))
     if _SPARSE_PRODUCT_PENALTY * (counts @ counts) > n_rows * n_columns**2:
-        stride = max(_DENSE_BLOCK_ENTRIES // n_columns, 256)
-        for start in range(0, n_rows, stride):
-            block, part = X[start : start + stride].toarray(), weights[start : start + stride]
-            ones = np.ones((len(block), 1))
-            gram += weighted_gram(block, np.arange(n_columns), shift, scale, ones, part)
-        return gram
+        return weighted_gram(X, np.ones((n_rows, 1)), weights, shift=shift, scale=scale)
+    gram = np.empty((n_columns + 1, n_columns + 1))
     sums, total = weights @ X, weights.sum()
     centred_sums = sums - total * shift
     products = (X.T @ (sparse.diags_array(weights) @ X)).toarray()

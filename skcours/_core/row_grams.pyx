@@ -1,17 +1,20 @@
-"""Weighted Gram matrices of a dense X, summed over blocks of rows that stay in the cache."""
+"""Weighted Gram matrices of X, summed over blocks of rows that stay in the cache."""
 
 from cython cimport floating
+from libc.limits cimport INT_MAX
 from libc.math cimport sqrt
-from scipy.linalg.cython_blas cimport dgemm, dsyrk, sgemm, ssyrk
+from scipy.linalg.cython_blas cimport dgemm, dgemv, dsyrk, sgemm, ssyrk
 
 from skcours._core.pulse cimport Pulse
 from skcours._core.team cimport Task, Team
+from skcours._core.vector cimport axpy
 
 from contextlib import nullcontext
 
 import numpy as np
+from scipy import sparse
 
-from skcours._core.threads import serial_blas
+from skcours._core.threads import raise_if_cancelled, serial_blas
 
 
 cdef extern from * nogil:
@@ -28,6 +31,12 @@ cdef enum:
     BLOCK_ROWS = 256
     # Columns of a block lie this far apart: a power of two would crowd a few cache sets.
     BLOCK_STRIDE = 272
+    # A sparse or float32 X is made dense and float64 by pieces of this many entries.
+    PIECE_ENTRIES = 1 << 20
+    # BLAS reads X where it lies from this many columns on, and beside at most so many extra ones
+    # (from diamonds and 20,000 x 500).
+    MIN_UNCOPIED_COLUMNS = 64
+    MAX_UNCOPIED_EXTRA = 4
 
 # A thread does about this many multiplications between two chances to hear Ctrl-C.
 cdef double WAVE_COST = 4e9
@@ -55,24 +64,66 @@ cdef struct Job:
     Py_ssize_t sums_bytes, scratch_bytes
 
 
-def weighted_gram(X, columns, shift, scale, extra, weights, bint single=False):
+def weighted_gram(X, extra, weights, *, shift, scale=None, columns=None, bint single=False):
     """Zᵀ diag(weights) Z, where Z = [(X[:, columns] − shift) * scale, extra].
 
-    X is float64, with any strides, and `columns` increase. With `single`, the products are
-    taken in float32.
+    X has at least one row, and is dense with any strides, CSR or CSC. `columns` increase. With
+    `single`, the products are taken in float32.
     """
+    if sparse.issparse(X) or X.dtype != np.float64:
+        X = X.tocsr() if sparse.issparse(X) else X
+        gram, stride = 0, max(PIECE_ENTRIES // X.shape[1], BLOCK_ROWS)
+        for start in range(0, X.shape[0], stride):
+            raise_if_cancelled()
+            rows = slice(start, start + stride)
+            piece = X[rows].toarray() if sparse.issparse(X) else X[rows]
+            gram += weighted_gram(
+                piece.astype(np.float64, copy=False), extra[rows], weights[rows], shift=shift,
+                scale=scale, columns=columns, single=single,
+            )
+        return gram
+
+    cdef Task task = add_gram_part
+    if scale is None and columns is None and not single and needs_no_copy(X, extra, weights, shift):
+        task = add_uncopied_part
+    columns = np.arange(X.shape[1]) if columns is None else columns
+    scale = np.ones(len(columns)) if scale is None else scale
     width = len(columns) + extra.shape[1]
-    lower = sum_over_rows(
-        add_gram_part, X, columns, shift, scale, extra, weights, None, single,
+    gram = sum_over_rows(
+        task, X, columns, shift, scale, np.ascontiguousarray(extra), weights, None, single,
         (width, width), width, width * (width + 20) / 2,
     )
-    gram = lower + lower.T
-    np.fill_diagonal(gram, lower.diagonal())
+    mirror_lower(gram)
     return gram
 
 
-def class_pair_grams(X, columns, shift, scale, extra, weights, probabilities, bint single):
-    """`weighted_gram` under weights * probabilities[k] * probabilities[l], for each k < l.
+cdef bint needs_no_copy(X, extra, weights, shift) except -1:
+    """Whether √weights * Z is a multiple of [X, extra], in a layout that BLAS can read."""
+    n_rows, n_columns = X.shape
+    if n_columns < MIN_UNCOPIED_COLUMNS or extra.shape[1] > MAX_UNCOPIED_EXTRA:
+        return False
+    down, across = X.strides[0] // 8, X.strides[1] // 8
+    by_rows = across == 1 and n_columns <= down <= INT_MAX
+    by_columns = down == 1 and max(n_rows, 2) <= across <= INT_MAX
+    return (by_rows or by_columns) and not shift.any() and weights.min() == weights.max()
+
+
+cdef void mirror_lower(double[:, ::1] gram) noexcept:
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(gram.shape[0]):
+            for j in range(i + 1, gram.shape[0]):
+                gram[i, j] = gram[j, i]
+
+
+def add_multiple(double[:, ::1] total, double factor, const double[:, ::1] gram):
+    """total += factor * gram, without the temporary matrix that NumPy would make."""
+    with nogil:
+        axpy(factor, &gram[0, 0], &total[0, 0], total.shape[0] * total.shape[1])
+
+
+def class_pair_grams(X, extra, weights, probabilities, *, shift, scale, columns, bint single):
+    """`weighted_gram` of a dense float64 X under weights * p[k] * p[l], for each k < l.
 
     All come from one matrix product, of the pairs of columns with the pairs of classes. With
     few columns that is much faster than a product for each pair of classes.
@@ -83,10 +134,13 @@ def class_pair_grams(X, columns, shift, scale, extra, weights, probabilities, bi
         add_pairs_part, X, columns, shift, scale, extra, weights, probabilities, single,
         (n_pairs, n_products), width + n_products + n_classes + n_pairs, n_pairs * n_products,
     )
-    place = np.empty((width, width), np.intp)
-    first, second = np.triu_indices(width)
-    place[first, second] = place[second, first] = np.arange(n_products)
-    return packed[:, place]
+    cdef Py_ssize_t[:, ::1] place = np.empty((width, width), np.intp)
+    cdef Py_ssize_t j, k, n_placed = 0
+    for j in range(place.shape[0]):
+        for k in range(j, place.shape[0]):
+            place[j, k] = place[k, j] = n_placed
+            n_placed += 1
+    return packed[:, place.base]
 
 
 cdef sum_over_rows(
@@ -106,12 +160,12 @@ cdef sum_over_rows(
     if probabilities is not None:
         job.probabilities, job.n_classes = &probabilities[0, 0], probabilities.shape[0]
 
-    cdef Team team = Team()
+    cdef Team team = Team() if row_cost * job.n_rows >= MIN_PARALLEL_COST else None
     cdef Pulse pulse = Pulse()
     # The parts' sums together stay well below the size of X. A lone part leaves threads to BLAS.
-    cdef Py_ssize_t n_parts = max(1, min(team.n_threads, job.n_rows // (4 * job.width)))
-    if row_cost * job.n_rows < MIN_PARALLEL_COST:
-        n_parts = 1
+    cdef Py_ssize_t n_parts = 1
+    if team is not None:
+        n_parts = max(1, min(team.n_threads, job.n_rows // (4 * job.width)))
     dtype = np.float32 if single else np.float64
     sums = np.zeros((n_parts, *shape), dtype)
     cdef unsigned char[:, ::1] sums_bytes = sums.reshape(n_parts, -1).view(np.uint8)
@@ -126,9 +180,14 @@ cdef sum_over_rows(
     with serial_blas() if n_parts > 1 else nullcontext():
         with nogil:
             while job.first < job.n_rows:
-                team.run(task, &job, n_parts, row_cost * job.n_rows)
+                if n_parts == 1:
+                    task(&job, 0, 0)
+                else:
+                    team.run(task, &job, n_parts, row_cost * job.n_rows)
                 job.first += n_parts * job.part_rows
                 pulse.check()
+    if n_parts == 1:
+        return sums[0].astype(np.float64, copy=False)
     return sums.sum(axis=0, dtype=np.float64)
 
 
@@ -138,6 +197,31 @@ cdef void add_gram_part(void* context, Py_ssize_t part, int thread) noexcept nog
 
 cdef void add_pairs_part(void* context, Py_ssize_t part, int thread) noexcept nogil:
     add_part(<Job*>context, part, True)
+
+
+cdef void add_uncopied_part(void* context, Py_ssize_t part, int thread) noexcept nogil:
+    """As `add_gram_part`, where `needs_no_copy`. To BLAS, a block stored by rows is transposed."""
+    cdef const Job* job = <Job*>context
+    cdef double* sums = <double*>(job.sums + part * job.sums_bytes)
+    cdef Py_ssize_t k, start = job.first + part * job.part_rows
+    cdef Py_ssize_t stop = min(start + job.part_rows, job.n_rows)
+    cdef bint by_rows = job.column_stride == 1
+    cdef char* transpose = "N" if by_rows else "T"
+    cdef int p = job.n_columns, width = job.width, n_extra = width - p, count, unit = 1
+    cdef int lead = job.row_stride if by_rows else job.column_stride
+    cdef double weight = job.weights[0], one = 1
+    cdef double* block
+    cdef double* extra
+    while start < stop:
+        count = min(stop - start, BLOCK_ROWS)
+        block, extra = <double*>job.X + start * job.row_stride, <double*>job.extra + start * n_extra
+        dsyrk("U", transpose, &p, &count, &weight, block, &lead, &one, sums, &width)
+        for k in range(n_extra):
+            dgemv(transpose, &p if by_rows else &count, &count if by_rows else &p, &weight, block,
+                  &lead, extra + k, &n_extra, &one, sums + (p + k) * width, &unit)
+        dsyrk("U", "N", &n_extra, &count, &weight, extra, &n_extra, &one,
+              sums + <Py_ssize_t>p * width + p, &width)
+        start += count
 
 
 cdef void add_part(const Job* job, Py_ssize_t part, bint pairs) noexcept nogil:
