@@ -58,6 +58,7 @@ def map_folds(
     n_jobs: int | None,
     parallel: bool,
     progress: Progress,
+    noun: str = "folds",
 ) -> list[Result]:
     """Run on our own threads if `parallel`, or on the cluster that joblib has been pointed to."""
     if joblib_uses_cluster():
@@ -66,7 +67,7 @@ def map_folds(
 
     def run(fold: Item) -> Result:
         result = function(fold)
-        progress.update(f"{next(finished)} of {len(folds)} folds")
+        progress.update(f"{next(finished)} of {len(folds)} {noun}")
         return result
 
     return map_in_threads(run, folds, parallel=parallel)

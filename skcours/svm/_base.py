@@ -95,6 +95,9 @@ class BaseSVM(BaseEstimator):
         tags.input_tags.positive_only = self.kernel == "min"
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "support_")
+
     def _fit(
         self,
         X: Data,
@@ -152,10 +155,15 @@ class BaseSVM(BaseEstimator):
         return Limits(self.tol, self.max_iter)
 
     @property
+    def _gamma(self) -> float:
+        """Where code written for scikit-learn looks for `gamma_`."""
+        return self.gamma_
+
+    @property
     def _kernel(self) -> Kernel:
         """The fitted kernel. A callable's matrix is given to the solver as if precomputed."""
         name = "precomputed" if callable(self.kernel) else self.kernel
-        return Kernel(name, self._gamma, self.degree, self.coef0)
+        return Kernel(name, self.gamma_, self.degree, self.coef0)
 
     def _settle_kernel(self, training: Training) -> tuple[Kernel, Matrix]:
         """The kernel with a numeric gamma, and the rows or the matrix that it applies to."""
@@ -215,7 +223,7 @@ class BaseSVM(BaseEstimator):
         self.support_ = support.astype(np.int32)
         self.n_support_ = np.asarray(n_support, dtype=np.int32)
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (n_rows,)
-        self._gamma = kernel.kernel.gamma
+        self.gamma_ = kernel.kernel.gamma
         self._X_fit = copy.copy(X) if callable(self.kernel) else None
         self.dual_coef_: Matrix = dual_coef
         if kernel.kernel.name == "precomputed":
@@ -262,15 +270,15 @@ class BaseSVM(BaseEstimator):
         table[self.support_] = self._dense_dual_coef().T
         return table
 
-    def _support_blocks(self) -> list[Array]:
-        """The places in `support_` that are summed together: all, or those of each class."""
-        return [np.arange(len(self.support_))]
+    def _support_blocks(self) -> list[slice]:
+        """The parts of `support_` that are summed together: all of it, or each class."""
+        return [slice(None)]
 
     def _combine(self, sums: Array, intercepts: Array) -> Array:
         """A score for each row and machine, from sums by block, row and row of `dual_coef_`."""
         return sums[0] + intercepts
 
-    def _expand(self, product: Callable[[Array, Array], Array], intercepts: Array) -> Array:
+    def _expand(self, product: Callable[[Array, slice], Array], intercepts: Array) -> Array:
         """A score for each machine, given `product(weights, which support vectors)`."""
         weights = self._dense_dual_coef().T
         sums = np.array([product(weights[block], block) for block in self._support_blocks()])
@@ -301,14 +309,13 @@ class BaseSVM(BaseEstimator):
 
     def _scores(self, X: Data, finish: Callable[[Array], Array]) -> Array:
         """`finish` of the machines' scores, of shape (n_rows, n_machines), a chunk at a time."""
-        if not hasattr(self, "support_"):
-            check_is_fitted(self)
+        check_is_fitted(self)
         return np.concatenate([finish(scores) for scores in self._score_chunks(X)])
 
     def _score_chunks(self, X: Data) -> Iterator[Array]:
         X = self._check_queries(X)
         size = max(_CHUNK_SCORES // len(self.intercept_), _MIN_CHUNK_ROWS)
-        chunks = np.array_split(np.arange(X.shape[0]), -(-X.shape[0] // size))
+        chunks = [np.arange(at, min(at + size, X.shape[0])) for at in range(0, X.shape[0], size)]
         if self._coef is not None:
             for rows in chunks:
                 with np.errstate(over="ignore", invalid="ignore"):
@@ -324,7 +331,7 @@ class BaseSVM(BaseEstimator):
             return
         operator = kernel_operator(self._kernel, X, self.support_vectors_)
 
-        def product(rows: Array, weights: Array, which: Array) -> Array:
+        def product(rows: Array, weights: Array, which: slice) -> Array:
             return operator.product(weights, rows, columns[which])
 
         for rows in chunks:

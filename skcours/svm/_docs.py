@@ -25,7 +25,8 @@ tol : float, default=1e-3
     to rounding whatever this is.
 cache_size : float, default=200
     Megabytes for a stored kernel matrix. One is stored only if it fits and its values are slow
-    to compute, as with hundreds of features.
+    to compute, as with hundreds of features. A search also keeps kernel rows, within this size on
+    each thread.
 max_iter : int, default=-1
     The most steps for one machine. With -1 the solver gives up, and warns, only when it has
     long made too little progress.""",
@@ -72,11 +73,11 @@ return_train_score : bool, default=False
 n_jobs : int, default=None
     Matters only under a joblib backend for a cluster. Locally, folds share the library's threads.
 verbose : bool, default=False
-    Show a live count of the folds done.""",
+    Show a live count of the jobs done.""",
     "search_attributes": """\
 cv_results_ : dict
-    The scores of every setting, in the format of ``GridSearchCV``. The times are those of a whole
-    run along C, shared out evenly.
+    The scores of every setting, in the format of ``GridSearchCV``. Fits that share their work
+    share its time evenly.
 best_params_ : dict
     The best setting; among equals, the one that comes first.
 best_score_ : float
@@ -126,6 +127,8 @@ kkt_violation_ : ndarray of shape (n_machines,)
     The certificate: how far each machine is from its optimality conditions, in float64.
 dual_gap_ : ndarray of shape (n_machines,)
     The primal objective less the dual one, which bounds the distance of both from the optimum.
+gamma_ : float
+    The value of ``gamma`` that was used.
 margin_ : ndarray of shape (n_machines,)
     1 / ‖f‖, the distance in feature space over which the score changes by 1.
 fit_status_ : int

@@ -1,4 +1,4 @@
-"""Fit and score one fold along all values of C, sharing the work between them."""
+"""The cells of a search: the scores of each fold's models along C."""
 
 import copy
 import inspect
@@ -14,8 +14,7 @@ from sklearn.exceptions import FitFailedWarning
 from skcours._core.folds import Fold
 from skcours._core.kernel_operator import kernel_operator
 from skcours._core.typing import Array, Data, Matrix
-from skcours.svm._base import BaseSVM, Training
-from skcours.svm._training_kernel import TrainingKernel
+from skcours.svm._along_costs import Sharing, fit_along
 
 # The models of a fold score its rows together unless that would hold more values than this.
 _MAX_JOINT_SCORES = 2**24
@@ -50,27 +49,6 @@ class Scoring(NamedTuple):
     raises: bool
 
 
-def fit_along(
-    template: Any, rows: Rows, Cs: Sequence[float], shared: TrainingKernel | None
-) -> list[BaseSVM]:
-    """A fitted copy of an `SVC` or `SVR` for each of the rising `Cs`."""
-    template = copy.copy(template)
-    training: Training = template._check_training(*rows)
-    tasks, used = template._tasks(training, None)
-    kernel = shared or template._training_kernel(training, used)
-    paths = template._run(
-        kernel, tasks, lambda reader, task: list(template._solve_along(reader, task, Cs))
-    )
-    models = []
-    for C, machines in zip(Cs, zip(*paths, strict=True), strict=True):
-        model = copy.copy(template)
-        model.C = C
-        model._store(training, kernel, tasks, list(machines))
-        model._after_fit(training, kernel, tasks)
-        models.append(model)
-    return models
-
-
 def _score_jointly(models: list[Any], X_train: Matrix, X: Matrix) -> None:
     """Find every model's scores on X in one pass over the kernel, and let each recall them."""
     first = models[0]
@@ -78,19 +56,26 @@ def _score_jointly(models: list[Any], X_train: Matrix, X: Matrix) -> None:
         return
     if X.shape[0] * len(models) * len(first.intercept_) > _MAX_JOINT_SCORES:
         return
-    table = np.hstack([model._dual_by_row() for model in models])
-    by_model = [[model.support_[at] for at in model._support_blocks()] for model in models]
-    blocks = [np.unique(np.concatenate(parts)) for parts in zip(*by_model, strict=True)]
+    block_of = np.full(X_train.shape[0], -1)
+    table = np.zeros((X_train.shape[0], len(models), first.dual_coef_.shape[0]))
+    for place, model in enumerate(models):
+        table[model.support_, place] = model._dense_dual_coef().T
+        blocks = model._support_blocks()
+        for number, block in enumerate(blocks):
+            block_of[model.support_[block]] = number
     operator = kernel_operator(first._kernel, X, X_train)
-    sums = np.array([operator.product(table[rows], None, rows) for rows in blocks])
+    sums = np.empty((len(models), len(blocks), X.shape[0], table.shape[2]))
+    for number in range(len(blocks)):
+        rows = np.flatnonzero(block_of == number)
+        product = operator.product(table.reshape(len(table), -1)[rows], None, rows)
+        sums[:, number] = product.reshape(len(product), len(models), -1).swapaxes(0, 1)
 
     def recalling(model: Any, scores: Array) -> Callable[[Data], Iterator[Array]]:
         plain = copy.copy(model)
         return lambda queries: iter([scores]) if queries is X else plain._score_chunks(queries)
 
-    for model, own in zip(models, np.split(sums, len(models), axis=2), strict=True):
-        scores = model._combine(np.ascontiguousarray(own), model.intercept_)
-        model._score_chunks = recalling(model, scores)
+    for model, own in zip(models, sums, strict=True):
+        model._score_chunks = recalling(model, model._combine(own, model.intercept_))
 
 
 def own_score(model: Any, X: Matrix, y: Array, sample_weight: Array | None = None) -> float:
@@ -140,34 +125,40 @@ def _score_all(models: list[Any], train: Rows, rows: Rows, scoring: Scoring) -> 
     return verdicts
 
 
-def run_fold(
+def run_folds(
     template: Any,
     data: Rows,
-    fold: Fold,
+    folds: Sequence[Fold],
     Cs: Sequence[float],
     scoring: Scoring,
-    shared: TrainingKernel | None,
-) -> list[Cell]:
-    """A cell for each of the rising `Cs`. Times are the fold's, shared out evenly.
-
-    `shared` is None, or the kernel of all of `data`.
-    """
-    columns = fold.train if template.kernel == "precomputed" else None
-    train, test = data.take(fold.train, columns), data.take(fold.test, columns)
+    sharing: Sharing,
+) -> list[list[Cell]]:
+    """For each fold, a cell for each of the rising `Cs`. Times are shared out evenly."""
+    is_square = template.kernel == "precomputed"
+    trains = [data.take(fold.train, fold.train if is_square else None) for fold in folds]
     start = time.perf_counter()
     try:
-        models = fit_along(template, train, Cs, shared and shared.restricted(fold.train))
+        fitted = fit_along(template, data, list(zip(folds, trains, strict=True)), Cs, sharing)
     except ValueError as error:
         if scoring.raises:
             raise
-        if len(Cs) > 1:  # the fault may lie with one value, such as a hard margin
-            return [run_fold(template, data, fold, [C], scoring, shared)[0] for C in Cs]
+        # The fault may lie with one fold, or with one value of C such as a hard margin.
+        if len(folds) > 1:
+            return [run_folds(template, data, [fold], Cs, scoring, sharing)[0] for fold in folds]
+        if len(Cs) > 1:
+            return [[run_folds(template, data, folds, [C], scoring, sharing)[0][0] for C in Cs]]
         warnings.warn(f"A fit failed, and scores error_score: {error}", FitFailedWarning, 2)
-        return [Cell(time.perf_counter() - start, 0.0, None, None)]
-    fitted = time.perf_counter()
-    on_test = _score_all(models, train, test, scoring)
-    times = (fitted - start) / len(Cs), (time.perf_counter() - fitted) / len(Cs)
-    on_train: list[Any] = [None] * len(Cs)
-    if scoring.on_training_rows:
-        on_train = _score_all(models, train, train, scoring)
-    return [Cell(*times, *verdicts) for verdicts in zip(on_test, on_train, strict=True)]
+        return [[Cell(time.perf_counter() - start, 0.0, None, None)]]
+    fit_time = (time.perf_counter() - start) / (len(folds) * len(Cs))
+
+    cells = []
+    for fold, train, models in zip(folds, trains, fitted, strict=True):
+        start = time.perf_counter()
+        test = data.take(fold.test, fold.train if is_square else None)
+        on_test = _score_all(models, train, test, scoring)
+        times = fit_time, (time.perf_counter() - start) / len(Cs)
+        on_train: list[Any] = [None] * len(Cs)
+        if scoring.on_training_rows:
+            on_train = _score_all(models, train, train, scoring)
+        cells.append([Cell(*times, *pair) for pair in zip(on_test, on_train, strict=True)])
+    return cells

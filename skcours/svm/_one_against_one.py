@@ -1,7 +1,7 @@
 """Any number of classes, from one machine for each pair."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import accumulate, combinations, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -134,7 +134,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self, training: Training, tasks: list[Task], machines: list[Machine]
     ) -> tuple[Array, Array, Sequence[int]]:
         codes, n_classes = training.y, len(self.classes_)
-        nonzero = [machine.coef.nonzero()[0] for machine in machines]
+        nonzero = [(machine.coef != 0).nonzero()[0] for machine in machines]
         rows = np.concatenate([task.rows[at] for task, at in zip(tasks, nonzero, strict=True)])
         values = np.concatenate([m.coef[at] for m, at in zip(machines, nonzero, strict=True)])
         pair_sums = np.repeat([i + j for i, j in self._pairs()], [len(at) for at in nonzero])
@@ -175,10 +175,10 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             solved.append(task._replace(guess=table[task.rows, opponent_slot]))
         self.probA_, self.probB_ = np.array(self._run(kernel, solved, calibrate)).T.copy()
 
-    def _support_blocks(self) -> list[Array]:
-        (places,) = super()._support_blocks()
-        is_binary = len(self.classes_) == 2
-        return [places] if is_binary else np.split(places, self.n_support_.cumsum()[:-1])
+    def _support_blocks(self) -> list[slice]:
+        if len(self.classes_) == 2:
+            return super()._support_blocks()
+        return [slice(*ends) for ends in pairwise(accumulate(self.n_support_.tolist(), initial=0))]
 
     def _combine(self, sums: Array, intercepts: Array) -> Array:
         return sums[0] + intercepts if len(sums) == 1 else pair_scores(sums, intercepts)

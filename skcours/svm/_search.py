@@ -2,9 +2,10 @@
 
 import numbers
 import time
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from inspect import signature
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.stats import rankdata
@@ -31,10 +32,12 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.rollback import rollback_on_error
+from skcours._core.threads import joblib_uses_cluster, thread_count
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_no_overflow
+from skcours.svm._along_costs import Sharing, plan_sharing
 from skcours.svm._base import BaseSVM, check_svm_weights
-from skcours.svm._grid import Cell, Rows, Scoring, own_score, run_fold, score
+from skcours.svm._grid import Cell, Rows, Scoring, own_score, run_folds, score
 
 GRID_RULES = [Integer(1), ARRAY_LIKE]
 _WITH_GAMMA = ("rbf", "laplacian", "poly", "sigmoid")
@@ -183,30 +186,20 @@ class BaseSVMCV(BaseEstimator):
         templates = [self._model(**line | unused) for line in lines]
         parallel = len(data.y) >= _MIN_PARALLEL_ROWS
 
-        def run(jobs: Iterable[tuple[Any, Fold]], shared: Any) -> list[list[Cell]]:
-            return map_folds(
-                lambda job: run_fold(job[0], data, job[1], Cs, scoring, shared),
-                list(jobs),
-                self.n_jobs,
-                parallel,
-                progress,
-            )
+        def run(job: _Job) -> list[list[Cell]]:
+            some = folds[job.first_fold : job.end_fold]
+            return run_folds(templates[job.line], data, some, Cs, scoring, job.sharing)
 
-        # A stored kernel matrix serves all the folds, one gamma at a time. Otherwise the kernel
-        # is quicker to compute than to keep, and all the jobs can run together.
-        done: list[list[Cell]] = []
+        done: dict[int, list[list[Cell]]] = defaultdict(list)
         with Progress(type(self).__name__, self.verbose) as progress:
-            for position, template in enumerate(templates):
-                shared = _stored_kernel(template, data)
-                batch = [template] if shared else templates[position:]
-                done += run(((each, fold) for each in batch for fold in folds), shared)
-                if not shared:
-                    break
+            for jobs in _batches(templates, data, len(Cs), len(folds)):
+                found = map_folds(run, jobs, self.n_jobs, parallel, progress, "jobs")
+                for job, cells in zip(jobs, found, strict=True):
+                    done[job.line] += cells
 
         def cells_of(setting: dict[str, Any]) -> list[Cell]:
             line = lines.index({name: setting[name] for name in setting if name != "C"})
-            jobs = done[line * len(folds) : (line + 1) * len(folds)]
-            return [job[Cs.index(setting["C"])] for job in jobs]
+            return [fold[Cs.index(setting["C"])] for fold in done[line]]
 
         return [cells_of(setting) for setting in settings]
 
@@ -288,16 +281,35 @@ class BaseSVMCV(BaseEstimator):
         return value.get(metric, next(iter(value.values()))) if isinstance(value, dict) else value
 
 
-def _stored_kernel(template: Any, data: Rows) -> Any:
-    """The kernel of all the rows, if it is the same in every fold and worth storing."""
-    if template.kernel == "precomputed" or (
-        isinstance(template.gamma, str) and template.kernel in _WITH_GAMMA
-    ):
-        return None
-    model = type(template)(**template.get_params())
-    training = model._check_training(*data)
-    kernel = model._training_kernel(training, model._tasks(training, None)[1])
-    return kernel if kernel.is_stored else None
+class _Job(NamedTuple):
+    """Some consecutive folds of one line of the grid: a setting of all but C."""
+
+    line: int
+    first_fold: int
+    end_fold: int
+    sharing: Sharing
+
+
+def _batches(templates: list[Any], data: Rows, n_costs: int, n_folds: int) -> Iterator[list[_Job]]:
+    """Jobs that may run together. A stored kernel matrix is held for one line at a time."""
+    n_threads = thread_count() if not joblib_uses_cluster() else n_folds * len(templates)
+    jobs: list[_Job] = []
+    # Later lines have the larger gammas, which take longest.
+    for n_started, line in enumerate(reversed(range(len(templates)))):
+        template, sharing = templates[line], Sharing()
+        varies = isinstance(template.gamma, str) and template.kernel in _WITH_GAMMA
+        if template.kernel != "precomputed" and not varies:
+            sharing = plan_sharing(template, data, n_costs, n_folds)
+        # The lines left over when each thread has had as many whole ones are shared out.
+        n_left_over = len(templates) % n_threads
+        size = n_folds
+        if n_started >= len(templates) - n_left_over:
+            size = -(-n_folds * n_left_over // n_threads)
+        size = min(size, sharing.n_folds)
+        jobs += [_Job(line, first, first + size, sharing) for first in range(0, n_folds, size)]
+        if sharing.stored or line == 0:
+            yield jobs
+            jobs = []
 
 
 def _tabulate(settings: list[dict], cells: list[list[Cell]], error_score: Any) -> dict[str, Any]:

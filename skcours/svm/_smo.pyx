@@ -151,6 +151,10 @@ cdef class Solver:
         fast = self.fast_source is not None and not self.is_small
         self.source = self.fast_source if fast else self.exact_source
 
+    cdef inline bint has_rough_products(self) noexcept nogil:
+        """Beside a cache, float32 serves only for the blocks."""
+        return self.source.single and not self.exact_source.is_cache
+
     def widen(self, double factor):
         """Multiply the box by `factor` >= 1, and β too if any of it is at an end other than 0."""
         cdef Py_ssize_t v
@@ -222,7 +226,7 @@ cdef class Solver:
                 return False
 
             size = self.working_size()
-            if self.active.count > size:
+            if self.active.count > size and not self.exact_source.is_cache:
                 self.active.shrink()
             self.active.choose(size)
             if self.active.n_working < self.active.count:
@@ -278,16 +282,17 @@ cdef class Solver:
         if n_moved == 0:
             return 0
         memset(self.products, 0, count * sizeof(double))
-        self.source.add_product(
-            self.rows_of(variables, count, self.left_rows),
-            self.rows_of(self.moved, n_moved, self.right_rows), self.changes, self.products,
-        )
+        cdef Selection rows = self.rows_of(variables, count, self.left_rows)
+        cdef Selection columns = self.rows_of(self.moved, n_moved, self.right_rows)
         cdef Py_ssize_t k
-        for k in range(count):
-            self.variables[variables[k]].residual -= self.products[k]
-        if self.source.single:
+        if self.has_rough_products():
+            self.fast_source.add_product(rows, columns, self.changes, self.products)
             for k in range(count):
                 self.trusted[variables[k]] = False
+        else:
+            self.exact_source.add_product(rows, columns, self.changes, self.products)
+        for k in range(count):
+            self.variables[variables[k]].residual -= self.products[k]
         return 0
 
     cdef Py_ssize_t list_support(self) noexcept nogil:
@@ -331,10 +336,12 @@ cdef class Solver:
     cdef int verify(self, double tol) except -1 nogil:
         """Go over to float64, and recompute each residual whose error could change the answer."""
         cdef Py_ssize_t v, count
+        cdef bint was_rough = self.has_rough_products()
         if self.source.single:
-            self.fast_mass += self.mass
             with gil:
                 self.source = self.exact_source
+        if was_rough:
+            self.fast_mass += self.mass
             self.recompute_support()
             self.active.survey()
         elif DBL_EPSILON * self.travel * self.kernel_scale > 1e-3 * tol:

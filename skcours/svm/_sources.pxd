@@ -4,6 +4,7 @@ from skcours._core.pairwise cimport Selection
 cdef class Source:
     cdef readonly Py_ssize_t n_rows
     cdef readonly bint single
+    cdef bint is_cache  # a product costs as much for few rows as for all, and less than in float32
 
     cdef int fill_block(self, Selection rows, void* out, Py_ssize_t stride) except -1 nogil
     cdef int add_product(

@@ -13,11 +13,14 @@ from skcours._core.pulse import Pulse
 from skcours._core.rows import Rows, typical_row
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
+from skcours.svm._row_cache import RowCache
 from skcours.svm._smo import MAX_EXACT_SIZE
 from skcours.svm._sources import FusedSource, LinearSource, Source, StoredSource
 
 # Storing the matrix pays once a value takes this many nanoseconds (`mnist5k`, `reviews`).
 _STORE_COST = 4.0
+# The rows that a programme of this size keeps are still quick to read (`satimage`, `spam`).
+_MAX_CACHED_ROWS = 2500
 # Float32 can guide the search while gamma ‖x‖² stays within these limits: below, kernel values
 # are too close to 1, and above, distances lose too many digits.
 _FLOAT32_EXPONENTS = (1e-3, 1e4)
@@ -59,7 +62,7 @@ class TrainingKernel:
     def __init__(
         self, kernel: Kernel, X: Matrix, used: Array, *, centred: bool, cache_bytes: float
     ) -> None:
-        self.kernel = kernel
+        self.kernel, self._cache_bytes = kernel, cache_bytes
         self.position = np.arange(X.shape[0])
         self.centre: Array | None = None
         self._matrix: Array | None = None
@@ -85,6 +88,7 @@ class TrainingKernel:
             pairing.write_matrix(matrix, order, order)
             self.position[used] = np.arange(len(used))
             self._hold(matrix)
+            del self._rows  # which could not be sent to another process
         elif kernel.name == "rbf" and len(used) > MAX_EXACT_SIZE:
             self._prepare_float32()
 
@@ -127,8 +131,19 @@ class TrainingKernel:
         growth = (self._fast_rows.longest / 2 + 6) * ((4 * radii + 1.72) * radii + 0.37)
         self._fast_errors = _FLOAT32_ROUNDING * (growth + 10)
 
-    def reader(self, report: Callable[[float], None] | None = None) -> Reader:
-        """Fresh workspaces. `report` hears the KKT violation ten times a second."""
+    def can_cache(self, n_rows: int) -> bool:
+        """Whether a machine of this many rows, solved many times, gains from keeping them."""
+        is_computed = not self.is_stored and self.kernel.name != "linear"
+        fits = n_rows <= _MAX_CACHED_ROWS and 8 * n_rows**2 <= self._cache_bytes
+        return is_computed and fits and n_rows > MAX_EXACT_SIZE
+
+    def reader(
+        self, report: Callable[[float], None] | None = None, cached: Array | None = None
+    ) -> Reader:
+        """Fresh workspaces. `report` hears the KKT violation ten times a second.
+
+        `cached` promises that only these distinct rows of the matrix will be read, many times.
+        """
         pulse = Pulse(report)
         if self._matrix is not None:
             return Reader(StoredSource(self._matrix, pulse), None, pulse, self.diagonal, None)
@@ -136,6 +151,8 @@ class TrainingKernel:
         # On few rows the engine is as quick, and gives sparse and dense input the same bits.
         is_linear = self.kernel.name == "linear" and len(self.diagonal) > MAX_EXACT_SIZE
         exact = (LinearSource if is_linear else FusedSource)(pairing)
+        if cached is not None and self.can_cache(len(cached)):
+            exact = RowCache(pairing, cached)
         fast = None
         if (rows := self._fast_rows) is not None:
             fast = FusedSource(Pairing(self.kernel, rows, rows, pairing.team, pulse))

@@ -26,8 +26,8 @@ class SVCCV(ClassifierMixin, BaseSVMCV):
     """An :class:`SVC` that maximises its cross-validated score over C and gamma.
 
     The scores and the choice are those of ``GridSearchCV``. It is quicker because each fit starts
-    from the one before it along C, all values of C are scored in one pass over the kernel, and
-    folds run in parallel.
+    from the one before it along C, folds share their kernel values, and all values of C are scored
+    in one pass over the kernel.
 
     Parameters
     ----------

@@ -1,11 +1,15 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
+from threadpoolctl import threadpool_limits
 
 from skcours.svm import SVC, SVCCV, SVR, SVRCV
+from skcours.svm._along_costs import plan_sharing
 from tests.svm.optimality import gram, noisy_wave, overlapping_classes
 
 CS = [10, 0.1, 1.0]
@@ -45,6 +49,49 @@ def test_classifier_equals_grid_search_cell_by_cell(n_classes, fixed, options):
     assert_same_search(ours, theirs)
     assert_array_equal(ours.decision_function(X), theirs.decision_function(X))
     assert ours.score(X, y) == theirs.score(X, y)
+
+
+def mean_score(model, X, y):
+    return np.abs(model.decision_function(X)).mean()
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_folds_that_share_kernel_rows_equal_separate_fits(kernel, layout):
+    X, y = overlapping_classes(700, n_classes=3)
+    rng = np.random.default_rng(0)
+    everyone, test = np.arange(700), np.arange(0, 700, 7)
+    lacks_a_class, repeats_rows = everyone[y != 1], rng.choice(700, 600)
+    cv = [(train, test) for train in (everyone[100:], lacks_a_class, repeats_rows, everyone[:500])]
+    weights, fixed = rng.integers(3, size=700), {"kernel": kernel, "degree": 2, "tol": 1e-8}
+
+    def scoring(model, X, y, sample_weight=None):
+        return mean_score(model, X, y)
+
+    options = {"cv": cv, "scoring": scoring}
+    ours = SVCCV(Cs=CS, gammas=[0.3], decision_function_shape="ovo", **fixed, **options)
+    single = SVC(decision_function_shape="ovo", **fixed)
+    theirs = GridSearchCV(single, {"C": CS, "gamma": [0.3]}, **options)
+    assert_same_search(*(each.fit(layout(X), y, sample_weight=weights) for each in (ours, theirs)))
+
+
+def test_the_threads_change_no_bit_of_a_search(monkeypatch):
+    X, y = overlapping_classes(600, n_classes=3)
+    search = SVCCV(Cs=CS, gammas=[0.1, 0.3, 1], scoring=mean_score, refit=False)
+    found = []
+    for n_threads in (1, 2, 7):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(n_threads))
+        with threadpool_limits(n_threads, "openmp"):
+            results = search.fit(X, y).cv_results_
+        found.append([results[f"split{fold}_test_score"] for fold in range(5)])
+    assert_array_equal(found[0], found[1])
+    assert_array_equal(found[0], found[2])
+
+
+def test_a_stored_kernel_can_be_sent_to_a_cluster():
+    X, y = overlapping_classes(40, 120)
+    sharing = plan_sharing(SVC(gamma=0.01), (X, y, None), n_costs=3, n_folds=5)
+    assert pickle.loads(pickle.dumps(sharing)).stored.is_stored
 
 
 def test_regressor_equals_grid_search_with_groups_and_weights():
@@ -96,7 +143,7 @@ def test_refit_may_be_a_rule_or_off(capsys):
     X, y = overlapping_classes(40)
     search = SVCCV(Cs=CS, gammas=[1], refit=lambda results: 2, verbose=True).fit(X, y)
     assert CS[2] == search.best_estimator_.C
-    assert "5 of 5 folds" in capsys.readouterr().out
+    assert "5 of 5 jobs" in capsys.readouterr().out
     search.set_params(refit=False).fit(X, y)
     assert not hasattr(search, "predict")
     assert not hasattr(search, "best_estimator_")
