@@ -71,7 +71,7 @@ class L1Solver:
                 if fit.converged or len(curve) == max_iter:
                     return fit
                 if fit.gap < gap:
-                    w, gap, ease, bound = fit.w, fit.gap, 1, curve[-1] * (1 - fit.gap)
+                    w, gap, ease, bound = fit.w, fit.gap, 1, fit.objective * (1 - fit.gap)
                     slack = 1 - signs * (self.matrix.T @ w)
             if n_rounds == _PATIENT_ROUNDS and gap > _HOPELESS_GAP:
                 # Nearly separable classes under a huge C: come up from a small one instead.
@@ -100,8 +100,8 @@ class L1Solver:
                 # On columns of huge size, rounding alone keeps the gap large.
                 error = np.where(w != 0, np.abs(pull - np.sign(w)), np.abs(pull) - 1)
                 if (error <= tol * np.sqrt(self.columns.norms * costs.max() * curve[-1])).all():
-                    return LinearFit(w, curve, gap, True)
-        return LinearFit(w, curve, gap, gap <= tol)
+                    return LinearFit(w, curve, curve[-1], gap, True)
+        return LinearFit(w, curve, curve[-1] if curve else costs.sum(), gap, gap <= tol)
 
     def _follow_path(
         self,
@@ -137,7 +137,7 @@ class L1Solver:
             block, w = self.matrix[support][:, rows], w.copy()
             slack = 1 - signs * (block.T @ w[support])
             w[support] = _support_step(block, signs, costs, slack, w[support])
-        return LinearFit(w, curve, gap, gap <= tol)
+        return LinearFit(w, curve, objective, gap, gap <= tol)
 
 
 def _l1_gap(norm: float, top_pull: float, total_excess: float, loss: float) -> float:

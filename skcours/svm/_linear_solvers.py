@@ -38,6 +38,7 @@ class LinearFit(NamedTuple):
     w: Array
     #: The objective after each iteration.
     curve: list[float]
+    objective: float
     #: The duality gap as a share of the objective.
     gap: float
     converged: bool
@@ -106,7 +107,7 @@ class L2Solver:
                     problem.move_anchor()
         # On columns of huge size, rounding alone keeps the gap large.
         converged = gaps[-1] <= tol or (settled and problem.scaled_gradient() <= tol)
-        return LinearFit(np.array(problem.w), curve, gaps[-1], converged)
+        return LinearFit(np.array(problem.w), curve, problem.objective, gaps[-1], converged)
 
 
 def solve_joint(
@@ -128,4 +129,4 @@ def solve_joint(
         curve.append(problem.objective)
         gap = problem.gap / problem.objective
         report(len(curve), gap)
-    return LinearFit(np.array(problem.w), curve, gap, gap <= tol)
+    return LinearFit(np.array(problem.w), curve, problem.objective, gap, gap <= tol)

@@ -60,7 +60,7 @@ class LinearSVC(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
         Checked against ``penalty`` and ``loss``, and otherwise without effect: the shape of X
         chooses between dual coordinate descent and Newton's method.
     tol : float, default=1e-4
-        Stop when the duality gap is at most this share of the objective.
+        Stop when each class's duality gap is at most this share of its objective.
     C : float, default=1.0
         The weight of the loss. The textbook's Σ hinge + λ‖w‖² has C = 1 / (2λ).
     multi_class : {"ovr", "crammer_singer"}, default="ovr"
@@ -89,8 +89,9 @@ class LinearSVC(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
     dual_gap_ : float
-        The largest duality gap of a class, as a share of its objective. On columns the size of
-        timestamps rounding keeps it large, and the column-scaled gradient is held to ``tol``.
+        How far the objective, summed over the classes, can be above its minimum. On columns the
+        size of timestamps rounding keeps it large, and the column-scaled gradient is held to
+        ``tol``.
     n_iter_ : int
         The iterations of the slowest class.
     objective_curve_ : ndarray of shape (n_iter_,)
@@ -193,15 +194,16 @@ class LinearSVC(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
         w = w[1:] - w[:1] if len(w) == 2 else w
         self.coef_ = w[:, :-1].copy()
         self.intercept_ = self.intercept_scaling * w[:, -1] if self.fit_intercept else 0.0
-        self.dual_gap_ = float(np.clip(max(fit.gap for fit in fits), 0, 1))
+        self.dual_gap_ = float(sum(fit.objective * np.clip(fit.gap, 0, 1) for fit in fits))
         self.n_iter_ = max(len(fit.curve) for fit in fits)
         # A class that has finished keeps its last objective.
         curves = [fit.curve + fit.curve[-1:] * (self.n_iter_ - len(fit.curve)) for fit in fits]
         self.objective_curve_ = np.sum(curves, axis=0)
         if not all(fit.converged for fit in fits):
+            gap = min(max(fit.gap for fit in fits), 1)
             warnings.warn(
                 f"LinearSVC failed to converge: after {self.n_iter_} iterations the relative "
-                f"duality gap is {self.dual_gap_:.2e}. Raise max_iter, lower C or scale X.",
+                f"duality gap is {gap:.2e}. Raise max_iter, lower C or scale X.",
                 ConvergenceWarning,
                 stacklevel=2,
             )

@@ -80,7 +80,8 @@ def test_wide_sparse_rows_stop_within_the_reported_gap(kind, spread):
     rough, tight = (LinearSVC(tol=tol, **kind).fit(sparse.csr_array(X), y) for tol in (1e-4, 1e-9))
     best = objective(tight, X, y)
     assert best - lower_bound(tight, X, y, np.ones(500)) <= 1e-6 * best
-    assert 1 - best / objective(rough, X, y) <= rough.dual_gap_ + 1e-12 <= 1e-4
+    value = objective(rough, X, y)
+    assert value - best <= rough.dual_gap_ + 1e-12 * value <= 1e-4 * value
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -148,7 +149,7 @@ def test_l1_under_a_huge_c_is_the_linear_programme(shape, form):
         np.ones(2 * signed.shape[1]), np.c_[-signed, signed], -np.ones(len(signed))
     )
     assert objective(model, X, y, weights) == pytest.approx(least.fun, rel=1e-4)
-    assert model.dual_gap_ <= 1e-4
+    assert model.dual_gap_ <= 1e-4 * least.fun
     assert np.count_nonzero(augmented(model, X)[1]) == np.count_nonzero(least.x)
 
 
