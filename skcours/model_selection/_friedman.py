@@ -26,7 +26,7 @@ class Ranking:
         The methods.
     mean_ranks : ndarray of shape (n_methods,)
         Each method's mean rank; 1 is the best.
-    level : float
+    significance : float
         The false alarm rate, over all pairs together, that `critical_difference` allows.
     critical_difference : float
         Nemenyi's threshold: methods whose mean ranks are further apart differ.
@@ -44,20 +44,20 @@ class Ranking:
     p_value: float
     names: list[str]
     mean_ranks: Array
-    level: float
+    significance: float
     critical_difference: float
     pairwise_p_values: Array = field(repr=False)
 
 
 @lru_cache
-def _critical_range(level: float, n_methods: int) -> float:
-    """What the range of that many standard normals exceeds with probability `level`."""
-    return stats.studentized_range.isf(level, n_methods, np.inf)
+def _critical_range(significance: float, n_methods: int) -> float:
+    """What the range of that many standard normals exceeds with probability `significance`."""
+    return stats.studentized_range.isf(significance, n_methods, np.inf)
 
 
 @public
 def friedman_test(
-    scores: Data, *, names: Data = None, greater_is_better: bool = True, level: float = 0.05
+    scores: Data, *, names: Data = None, greater_is_better: bool = True, significance: float = 0.05
 ) -> Ranking:
     """Friedman's test that several methods are equally good, and Nemenyi's for each pair.
 
@@ -72,8 +72,8 @@ def friedman_test(
         The methods' names. By default the columns of a data frame, or their numbers.
     greater_is_better : bool, default=True
         False for errors.
-    level : float, default=0.05
-        The level of the critical difference.
+    significance : float, default=0.05
+        The false alarm rate of the critical difference.
 
     Returns
     -------
@@ -89,8 +89,10 @@ def friedman_test(
     >>> round(ranking.p_value, 4), round(ranking.critical_difference, 3)
     (0.0005, 1.048)
     """
-    rules: Rules = {"greater_is_better": [BOOLEAN], "level": [Real(0, 1)]}
-    check_arguments("friedman_test", rules, greater_is_better=greater_is_better, level=level)
+    rules: Rules = {"greater_is_better": [BOOLEAN], "significance": [Real(0, 1)]}
+    check_arguments(
+        "friedman_test", rules, greater_is_better=greater_is_better, significance=significance
+    )
     table = check_matrix(scores, "scores", ensure_min_samples=2)
     n_datasets, n_methods = table.shape
     if n_methods < 3:
@@ -111,7 +113,7 @@ def friedman_test(
         p_value=float(p_value),
         names=[str(name) for name in names],
         mean_ranks=mean_ranks,
-        level=level,
-        critical_difference=float(_critical_range(level, n_methods) * unit),
+        significance=significance,
+        critical_difference=float(_critical_range(significance, n_methods) * unit),
         pairwise_p_values=stats.studentized_range.sf(gaps, n_methods, np.inf),
     )

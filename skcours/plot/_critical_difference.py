@@ -50,7 +50,7 @@ class CriticalDifferenceDisplay(Display):
         ranking = self.ranking
         order = np.argsort(ranking.mean_ranks, kind="stable")
         ranks, names, count = ranking.mean_ranks[order], np.take(ranking.names, order), len(order)
-        reach = ranking.critical_difference if ranking.p_value < ranking.level else np.inf
+        reach = ranking.critical_difference if ranking.p_value < ranking.significance else np.inf
         stops = np.searchsorted(ranks, ranks + reach, "right")
         # A run that stops where the one before it does is part of that one.
         starts = np.flatnonzero((np.diff(stops, prepend=0) > 0) & (stops > np.arange(count) + 1))
@@ -68,9 +68,8 @@ class CriticalDifferenceDisplay(Display):
             ax.plot([rank, rank, edge], [0, height, height], color=GREY, linewidth=1)
             text = f"{name} ({rank:.2f})  " if left else f"  {name} ({rank:.2f})"
             ax.text(edge, height, text, ha="right" if left else "left", va="center")
-        label = (
-            f"critical difference at {100 * ranking.level:g}%: {ranking.critical_difference:.2f}"
-        )
+        percent = 100 * ranking.significance
+        label = f"critical difference at {percent:g}%: {ranking.critical_difference:.2f}"
         ax.plot([1, 1 + ranking.critical_difference], [bottom] * 2, "|-", color=RED, clip_on=False)
         ax.text(1, bottom + 0.25, label, va="top", size="small")
         ax.set(xticks=range(1, count + 1), yticks=[], ylim=(bottom + 0.9, 0), xlabel="mean rank")

@@ -146,7 +146,7 @@ def test_friedman_equals_its_definition():
     # The tabulated 5% point of the range of four normals is 3.633.
     assert_allclose(ranking.critical_difference, 3.633 * np.sqrt(20 / (12 * 14)), rtol=1e-4)
     gap = abs(ranks["a"] - ranks["b"])
-    at_the_edge = friedman_test(errors, level=ranking.pairwise_p_values[0, 1])
+    at_the_edge = friedman_test(errors, significance=ranking.pairwise_p_values[0, 1])
     assert_allclose(at_the_edge.critical_difference, gap, rtol=1e-6)
 
 
