@@ -1,4 +1,4 @@
-"""Class labels for estimators that learn from one batch after another."""
+"""Check labels against classes that are known already."""
 
 from typing import Any
 

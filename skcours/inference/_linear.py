@@ -54,10 +54,8 @@ def _examine(
     offset = root * float(np.ravel(model.intercept_ - rows.intercept(slopes[:, None]))[0])
     sizes = np.hypot(rows.norms, root * rows.moments.mean) @ np.r_[np.abs(slopes), 1]
     allowed = _MAX_SHIFT * np.sqrt(rss / rows.n_rows) + _MAX_RELATIVE_SHIFT * rows.norms[-1]
-    if (
-        np.hypot(np.linalg.norm(pull), offset)
-        > allowed + 8 * np.finfo(model.coef_.dtype).eps * sizes
-    ):
+    rounding = 8 * np.finfo(model.coef_.dtype).eps * sizes
+    if np.hypot(np.linalg.norm(pull), offset) > allowed + rounding:
         refuse_other_data(model)
     return _Residuals(residuals, leverage, rss, gram, meat)
 
@@ -67,6 +65,7 @@ class LeastSquaresSummary(CoefficientTests):
     """What :func:`summary` returns for least squares.
 
     Arrays over terms have the intercept first, if there is one, and NaN for an aliased column.
+    Only `summary` makes one.
 
     Attributes
     ----------
@@ -79,6 +78,8 @@ class LeastSquaresSummary(CoefficientTests):
         The estimates, and their two-sided t tests against 0.
     covariance : ndarray of shape (n_terms, n_terms)
         The covariance of the estimates.
+    cov_type : str
+        Its kind, as given to `summary`.
     n_samples, df_model, df_residual : int
         The observations, the slopes that are not aliased, and the observations to spare.
     rss, sigma : float
@@ -139,10 +140,8 @@ class LeastSquaresSummary(CoefficientTests):
             log_density = np.log(2 * np.pi * self.noise_variance_ml) + 1
             self._set_likelihood((log_weights - n * log_density) / 2, coordinates.size + 1)
             unexplained = found.rss / rows.norms[-1] ** 2
-            self.r2, self.r2_adjusted = (
-                1 - unexplained,
-                1 - unexplained * (n - rows.centred) / spare,
-            )
+            self.r2 = 1 - unexplained
+            self.r2_adjusted = 1 - unexplained * (n - rows.centred) / spare
             self.f_statistic = self._wald(rows, study.cov_type) / (self.df_model or np.nan)
             self.f_p_value = stats.f.sf(self.f_statistic, self.df_model, spare)
             self._set_diagnostics(study, rows, found, spare)
@@ -255,7 +254,7 @@ class RidgeSummary(Report):
 
     The estimates are biased by an amount that depends on the unknown truth, so there are no tests
     or intervals. The penalty is taken as fixed, even if cross-validation chose it. Arrays over
-    terms have the intercept first, if there is one.
+    terms have the intercept first, if there is one. Only `summary` makes one.
 
     Attributes
     ----------
@@ -265,8 +264,10 @@ class RidgeSummary(Report):
         The estimates, and their standard deviations about their own means.
     covariance : ndarray of shape (n_terms, n_terms)
         σ² M XᵀX M for the slopes, with M = (XᵀX + λI)⁻¹; or the robust covariance asked for.
+    cov_type : str
+        Its kind, as given to `summary`.
     unscaled_covariance : ndarray of shape (n_terms, n_terms)
-        The same for σ² = 1. Multiply it by a known noise variance.
+        M XᵀX M, the covariance for σ² = 1. Multiply it by a known noise variance.
     degrees_of_freedom : float
         Σ s² / (s² + λ). The intercept is not counted.
     n_samples : int
@@ -291,11 +292,8 @@ class RidgeSummary(Report):
     def __init__(self, study: Study, rows: RegressionRows, penalty: Array) -> None:
         coordinates = Coordinates.of_ridge(rows, penalty)
         found, to_terms = _examine(study, rows, coordinates, penalty), coordinates.to_terms()
-        self.names, self.cov_type, self.n_samples = (
-            term_names(study),
-            study.cov_type,
-            study.n_samples,
-        )
+        self.names = term_names(study)
+        self.cov_type, self.n_samples = study.cov_type, study.n_samples
         slopes = np.ravel(study.model.coef_).astype(float)
         self.coef = with_intercept(np.ravel(study.model.intercept_)[0], slopes, study)
         self.residuals, self.fitted_values = found.residuals, rows.Y[:, 0] - found.residuals

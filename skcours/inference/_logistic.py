@@ -26,7 +26,8 @@ class LogisticSummary(CoefficientTests):
 
     Each class but the reference has an equation for its log-odds against the reference. With two
     classes, arrays over terms have shape (n_terms,); with more, (n_classes − 1, n_terms). The
-    intercept comes first, if there is one, and an aliased column has NaN.
+    intercept comes first, if there is one, and an aliased column has NaN. Only `summary` makes
+    one.
 
     Attributes
     ----------
@@ -42,6 +43,8 @@ class LogisticSummary(CoefficientTests):
         ``exp(coef)``.
     covariance : ndarray of shape (coef.size, coef.size)
         The covariance of ``coef.ravel()``: the inverse Hessian, or the robust one asked for.
+    cov_type : str
+        Its kind, as given to `summary`.
     n_samples, df_model : int
         The observations, and the slopes that are not aliased.
     log_likelihood, aic, bic : float
@@ -144,10 +147,8 @@ def _inverse_hessian(
 ) -> Array:
     """In the coordinates, an equation after another. Raises unless the gradient is near 0."""
     n_equations, size = probabilities.shape[1], coordinates.size
-    hessian, gradient = (
-        np.zeros((n_equations, size, n_equations, size)),
-        np.zeros((n_equations, size)),
-    )
+    hessian = np.zeros((n_equations, size, n_equations, size))
+    gradient = np.zeros((n_equations, size))
     for at, _, u in coordinates.blocks(study.X, n_equations):
         weighted, curvatures = u.T * study.weights[at], _curvatures(probabilities[at])
         gradient += (weighted @ errors[at]).T

@@ -10,6 +10,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from skcours._core.class_weights import weights_of_classes
+from skcours._core.labels import locate_labels
 from skcours._core.parameters import OneOf, check_arguments
 from skcours._core.public import public
 from skcours._core.regression_rows import RegressionRows
@@ -185,14 +186,10 @@ def _ridge_penalty(model: Any, rows: RegressionRows) -> Array:
     penalty = np.ones(rows.n_features)
     if isinstance(model, LinearRegression):
         return 0 * penalty
-    name = (
-        "lambda2_"
-        if isinstance(model, _TEXTBOOK)
-        else "alpha"
-        if isinstance(model, Ridge)
-        else "alpha_"
-    )
-    penalty *= np.ravel(getattr(model, name))[0]
+    if isinstance(model, _TEXTBOOK):
+        penalty *= model.lambda2_
+    else:
+        penalty *= np.ravel(model.alpha if isinstance(model, Ridge) else model.alpha_)[0]
     if model.penalty_weights is not None:
         penalty *= np.asarray(model.penalty_weights, dtype=float)
     if model.standardize:
@@ -203,13 +200,11 @@ def _ridge_penalty(model: Any, rows: RegressionRows) -> Array:
 def _summarise_logistic(study: Study, y: Data, reference: Any) -> LogisticSummary:
     model, y = study.model, column_or_1d(y)
     check_consistent_length(study.X, y)
-    position = {label: k for k, label in enumerate(model.classes_.tolist())}
-    labels, inverse = np.unique(y, return_inverse=True)
-    for label in labels.tolist() + ([] if reference is None else [reference]):
-        if label not in position:
-            raise ValueError(f"{label!r} is not among the model's classes, {list(position)}.")
-    codes = np.array([position[label] for label in labels.tolist()])[inverse]
+    classes, codes = model.classes_.tolist(), locate_labels(y, model.classes_)
+    if reference is None:
+        reference = classes[0 if len(classes) == 2 else -1]
+    if reference not in classes:
+        raise ValueError(f"{reference!r} is not among the model's classes, {classes}.")
     factors = weights_of_classes(model.class_weight, model.classes_, codes, study.weights)
     study = replace(study, weights=study.weights * factors[codes])
-    default = 0 if len(position) == 2 else len(position) - 1
-    return LogisticSummary(study, codes, default if reference is None else position[reference])
+    return LogisticSummary(study, codes, classes.index(reference))

@@ -33,11 +33,8 @@ class CoefficientTests(Report):
         to_terms = np.kron(np.eye(n_equations), coordinates.to_terms())
         self._unknown, self._law = coordinates.unknown_terms(), law
         to_terms[np.tile(self._unknown, n_equations)] = np.nan
-        self.names, self.cov_type, self.n_samples = (
-            term_names(study),
-            study.cov_type,
-            study.n_samples,
-        )
+        self.names = term_names(study)
+        self.cov_type, self.n_samples = study.cov_type, study.n_samples
         self.aliased = [study.names[j] for j in np.flatnonzero(coordinates.aliased)]
         self.coef = np.where(self._unknown, np.nan, coef)
         self.covariance = to_terms @ covariance @ to_terms.T

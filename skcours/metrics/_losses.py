@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skcours._core.labels import locate_labels
 from skcours._core.loss_matrix import check_loss_matrix, frame_labels
 from skcours._core.parameters import NON_NEGATIVE, Rules, check_arguments
 from skcours._core.public import public
@@ -80,14 +81,12 @@ def _mean_cost(
     seen = sorted_labels(y_true, y_pred[accepted])
     ordered = labels is not None and loss is not None and frame_labels(loss) is None
     classes = np.asarray(labels if ordered else seen)
-    position = {label: at for at, label in enumerate(classes.tolist())}
-    if len(position) < len(classes):
+    known = set(classes.tolist())
+    if len(known) < len(classes):
         raise ValueError(f"`labels` repeats a class: {classes.tolist()}.")
-    if unknown := [label for label in seen if label not in position]:
+    if unknown := [label for label in seen if label not in known]:
         raise ValueError(f"`loss` is for the classes {classes.tolist()}, and lacks {unknown}.")
-    truths, answers = (
-        [position[label] for label in y[accepted].tolist()] for y in (y_true, y_pred)
-    )
+    truths, answers = (locate_labels(y[accepted], classes) for y in (y_true, y_pred))
     costs = np.full(len(y_true), reject_cost or 0.0, dtype=float)
     costs[accepted] = check_loss_matrix(loss, classes)[truths, answers]
     return float(np.average(costs, weights=check_weights(sample_weight, len(costs))))
