@@ -130,10 +130,10 @@ class MinimumRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         classes = estimator.classes_
         if any(np.ndim(label) for label in classes):
             raise ValueError("MinimumRiskClassifier takes one target, but y has several columns.")
-        self.classes_ = np.asarray(classes)
-        self.loss_ = check_loss_matrix(self.loss, self.classes_)
-        self.reject_label_ = _choose_reject_label(self.reject_label, self.classes_.tolist())
-        self.estimator_ = estimator
+        classes = np.asarray(classes)
+        loss = check_loss_matrix(self.loss, classes)
+        self.reject_label_ = _choose_reject_label(self.reject_label, classes.tolist())
+        self.estimator_, self.classes_, self.loss_ = estimator, classes, loss
         return self
 
     @property
@@ -192,9 +192,10 @@ class MinimumRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return choices
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Route the metadata of `fit` to the wrapped classifier."""
+        """Route the metadata of `fit` to the wrapped classifier; `score` takes its own."""
         mapping = MethodMapping().add(caller="fit", callee="fit")
-        return MetadataRouter(owner=self).add(estimator=self.estimator, method_mapping=mapping)
+        router = MetadataRouter(owner=self).add_self_request(self)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
 
     def __sklearn_tags__(self) -> Tags:
         tags, wrapped = super().__sklearn_tags__(), get_tags(self.estimator)

@@ -151,3 +151,20 @@ def test_a_frozen_classifier_is_not_refitted():
     fitted = DummyClassifier().fit([[0]] * 4, [0, 1, 1, 1])
     model = MinimumRiskClassifier(FrozenEstimator(fitted)).fit([[0]] * 2, [0, 1])
     assert_allclose(model.predict_proba([[0]]), [[0.25, 0.75]])
+
+
+@config_context(enable_metadata_routing=True)
+def test_weights_are_routed_to_score():
+    X, y, weights = np.zeros((4, 1)), [0, 0, 0, 1], np.array([1, 1, 1, 5])
+    model = MinimumRiskClassifier(DummyClassifier().set_fit_request(sample_weight=True))
+    search = GridSearchCV(model.set_score_request(sample_weight=True), {}, cv=[[np.arange(4)] * 2])
+    assert search.fit(X, y, sample_weight=weights).best_score_ == 5 / 8
+
+
+def test_a_failed_refit_leaves_the_earlier_model():
+    model = MinimumRiskClassifier(DummyClassifier(), loss=[[0, 1], [1, 0]]).fit(
+        [[0]] * 3, [0, 1, 1]
+    )
+    with pytest.raises(ValueError, match="shape"):
+        model.fit([[0]] * 3, ["a", "b", "c"])
+    assert model.predict([[0]]).tolist() == [1]
