@@ -27,7 +27,7 @@ class CoefficientPathDisplay(Display):
     coefs : array-like of shape (n_features, n_values)
         The coefficients, as `lasso_path`, `ridge_path` and `lars_path` return them.
     feature_names : list of str, default=None
-        By default x1, x2, ...
+        By default x0, x1, ...
     xlabel : str, default="alpha"
         What `values` are.
 

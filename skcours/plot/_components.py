@@ -72,7 +72,7 @@ class CorrelationCircleDisplay(Display):
     correlations : array-like of shape (n_features, 2)
         The tips of the arrows.
     feature_names : list of str, default=None
-        By default x1, x2, ...
+        By default x0, x1, ...
     axis_labels : pair of str, default=("component 1", "component 2")
         The names of the components.
 

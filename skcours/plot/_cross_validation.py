@@ -10,7 +10,7 @@ from skcours._core.cv_rule import mean_and_standard_error
 from skcours._core.public import public
 from skcours._core.search_results import split_scores
 from skcours._core.typing import Array, Data
-from skcours.plot._inputs import parameter_label
+from skcours.plot._inputs import last_step, parameter_label
 from skcours.plot._style import BLUE, GREY, Axes, Display, is_numeric, lay_out_x, short
 
 # A map with more cells than this on a side has no room for their numbers.
@@ -77,11 +77,13 @@ class CrossValidationDisplay(Display):
         metric: str | None = None,
         ax: Axes | None = None,
     ) -> Self:
-        """Draw a fitted search, or one of the library's estimators whose name ends in CV.
+        """Draw a fitted search, or an estimator that tunes itself, such as `LassoCV`.
 
-        Of a grid over several parameters, `param_name` is drawn with the others at their chosen
-        values. `metric` names one score among several. Nothing is fitted again.
+        Either may end a pipeline. Of a grid over several parameters, `param_name` is drawn with
+        the others at their chosen values. `metric` names one score among several. Nothing is
+        fitted again.
         """
+        estimator = last_step(estimator)
         check_is_fitted(estimator)
         if isinstance(getattr(estimator, "cv_results_", None), dict):
             fields = _search_curve(estimator, param_name, metric)
@@ -174,11 +176,12 @@ class SearchMapDisplay(Display):
         metric: str | None = None,
         ax: Axes | None = None,
     ) -> Self:
-        """Draw a fitted grid search or `SVCCV`.
+        """Draw a fitted grid search or `SVCCV`, or a pipeline that ends in one.
 
         Of a grid over more than two parameters, `param_names` are drawn with the others at their
         chosen values. `metric` names one score among several.
         """
+        estimator = last_step(estimator)
         check_is_fitted(estimator, "cv_results_")
         names, cells, scores, chosen = _slice(estimator, param_names, 2, metric)
         x_values, y_values = (_distinct(values) for values in zip(*cells, strict=True))
@@ -282,13 +285,16 @@ def _path_curve(model: Any) -> dict[str, Any]:
             scores = model.scores_
         row = _l1_ratio_position(model, model.l1_ratios_)
         mean, error = mean_and_standard_error(scores[:, row].T)
-    elif np.ndim(getattr(model, "mean_scores_", 0)) == 1:
+    elif hasattr(model, "alpha_") and np.ndim(getattr(model, "mean_scores_", 0)) == 1:
         name, values, chosen = "alpha", np.ravel(model.alphas), model.alpha_
         is_error = model.scoring is None and model.cv is None
         mean, error = model.mean_scores_ * (-1 if is_error else 1), model.score_std_errors_
-    elif hasattr(model, "cv_scores_"):
+    elif hasattr(model, "n_neighbors_"):
         name, chosen, mean, error = "n_neighbors", model.n_neighbors_, model.cv_scores_, None
         values = np.arange(1, len(mean) + 1)
+    elif hasattr(model, "gammas_"):
+        name, values, chosen = "gamma", model.gammas_, model.gamma_
+        mean, error = model.cv_scores_, None
     else:
         raise ValueError(f"{type(model).__name__} holds no cross-validation curve to draw.")
     return {

@@ -13,7 +13,7 @@ from skcours._core.parameters import Integer, OneOf, Rules, check_arguments
 from skcours._core.public import public
 from skcours._core.typing import Data
 from skcours._core.validation import check_matrix
-from skcours.plot._inputs import check_points, column_names
+from skcours.plot._inputs import axis_labels, check_points
 from skcours.plot._style import BLUE, GREY, Axes, Display, color, scatter_classes, short
 
 # Up to this many vertices, they are numbered and the weights are written.
@@ -124,8 +124,7 @@ class GraphSpectrumDisplay(Display):
             ax.set_axis_off()
         else:
             points = check_points(self.positions, 2)
-            xlabel, ylabel = column_names(self.positions, 2)
-            ax.set(xlabel=xlabel, ylabel=ylabel)
+            ax.set(**axis_labels(self.positions))
         labels = np.zeros(n_vertices) if self.labels is None else np.asarray(self.labels)
         groups, group = np.unique(labels, return_inverse=True)
 

@@ -12,19 +12,29 @@ from skcours._core.validation import check_matrix
 _PADDING = 0.1
 
 
+def last_step(estimator: Any) -> Any:
+    """The estimator at the end of any pipelines."""
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
 def final_step(estimator: Any) -> Any:
     """The model at the end of any pipelines and refitted searches."""
-    if isinstance(estimator, Pipeline):
-        return final_step(estimator[-1])
+    estimator = last_step(estimator)
     if hasattr(estimator, "best_estimator_"):
         return final_step(estimator.best_estimator_)
     return estimator
 
 
 def column_names(X: Data, n_columns: int) -> list[str]:
-    """A data frame's own names, or x1, x2, ..."""
-    names = getattr(X, "columns", [f"x{column + 1}" for column in range(n_columns)])
+    """A data frame's own names, or x0, x1, ... as in scikit-learn and in `summary`."""
+    names = getattr(X, "columns", [f"x{column}" for column in range(n_columns)])
     return [str(name) for name in names]
+
+
+def axis_labels(X: Data) -> dict[str, str]:
+    """For a picture of the plane: a data frame's own names, or the course's x1 and x2."""
+    xlabel, ylabel = getattr(X, "columns", ["x1", "x2"])
+    return {"xlabel": str(xlabel), "ylabel": str(ylabel)}
 
 
 def parameter_label(name: str) -> str:

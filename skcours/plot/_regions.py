@@ -7,7 +7,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
-from skcours.plot._inputs import check_points, column_names, grid_over
+from skcours.plot._inputs import axis_labels, check_points, grid_over
 from skcours.plot._style import GREY, Axes, Display, color, legend_below, scatter_classes
 
 
@@ -92,8 +92,7 @@ class DecisionRegionDisplay(Display):
         if self.rejected.any():
             self._fill(self.rejected, colors="none", hatches=["///"]).set(edgecolor=GREY, lw=0)
             handles.append(Patch(fill=False, edgecolor=GREY, hatch="////", label="rejected"))
-        xlabel, ylabel = column_names(self.X, 2)
-        ax.set(xlabel=xlabel, ylabel=ylabel)
+        ax.set(**axis_labels(self.X))
         if legend:
             legend_below(ax, handles)
         return self

@@ -1,5 +1,6 @@
 """The look that all pictures share, and the one place that imports matplotlib's pyplot."""
 
+import numbers
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -93,7 +94,10 @@ def legend_below(ax: Axes, handles: list | None = None) -> None:
 
 
 def is_numeric(values: Any) -> bool:
-    return np.asarray(values).dtype.kind in "iuf" and bool(np.isfinite(values).all())
+    return all(
+        isinstance(value, numbers.Real) and not isinstance(value, bool) and np.isfinite(value)
+        for value in values
+    )
 
 
 def lay_out_x(ax: Axes, values: Any) -> Array:

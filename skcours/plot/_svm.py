@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
-from skcours.plot._inputs import check_points, column_names, final_step, grid_over
+from skcours.plot._inputs import axis_labels, check_points, column_names, final_step, grid_over
 from skcours.plot._style import BLUE, GREY, Axes, Display, color, legend_below, scatter_classes
 from skcours.svm import SVMPath, svm_path
 
@@ -112,8 +112,7 @@ class MarginDisplay(Display):
         scatter_classes(ax, points, self.y, np.unique(self.y))
         self.rings_ = _ring(ax, points[self.support])
         ax.plot([], [], "k--", linewidth=0.8, label="g = ±1")
-        xlabel, ylabel = column_names(self.X, 2)
-        ax.set(xlabel=xlabel, ylabel=ylabel)
+        ax.set(**axis_labels(self.X))
         if legend:
             legend_below(ax)
         return self

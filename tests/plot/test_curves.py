@@ -12,7 +12,8 @@ from sklearn.preprocessing import StandardScaler
 from skcours.datasets import make_cosine, make_plane
 from skcours.linear_model import ElasticNetCV, LassoCV, LogisticRegressionCV, Ridge, RidgeCV
 from skcours.model_selection import simulate_bias_variance
-from skcours.neighbors import KNeighborsClassifierCV, KNeighborsRegressor
+from skcours.neighbors import KNeighborsClassifierCV, KNeighborsRegressor, ParzenClassifier
+from skcours.neural_network import MLPClassifier
 from skcours.plot import (
     BiasVarianceDisplay,
     CoefficientPathDisplay,
@@ -138,3 +139,19 @@ def test_bias_and_variance_use_the_same_samples_at_every_value():
 def test_bars_join_the_largest_groups_that_do_not_differ(scores, groups):
     display = CriticalDifferenceDisplay.from_scores(scores, names=list("abcd"))
     assert ["".join(group) for group in display.groups_] == groups
+
+
+def test_the_bandwidth_of_a_parzen_rule_at_the_end_of_a_pipeline():
+    model = make_pipeline(StandardScaler(), ParzenClassifier()).fit(*PLANE)
+    display = CrossValidationDisplay.from_estimator(model)
+    assert_allclose(display.line_.get_xydata(), np.c_[model[-1].gammas_, model[-1].cv_scores_])
+    assert display.chosen == model[-1].gamma_
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("sizes", [[(2,), (3,)], [(2,), (2, 2)]])
+def test_tuples_are_drawn_as_names(sizes):
+    network = MLPClassifier(max_iter=2, random_state=0)
+    search = GridSearchCV(network, {"hidden_layer_sizes": sizes}, cv=2).fit(*PLANE)
+    ticks = CrossValidationDisplay.from_estimator(search).ax_.get_xticklabels()
+    assert [tick.get_text() for tick in ticks] == list(map(str, sizes))
