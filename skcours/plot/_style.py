@@ -1,6 +1,7 @@
 """The look that all pictures share, and the one place that imports matplotlib's pyplot."""
 
 import numbers
+from math import isfinite
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -95,7 +96,7 @@ def legend_below(ax: Axes, handles: list | None = None) -> None:
 
 def is_numeric(values: Any) -> bool:
     return all(
-        isinstance(value, numbers.Real) and not isinstance(value, bool) and np.isfinite(value)
+        isinstance(value, numbers.Real) and not isinstance(value, bool) and isfinite(value)
         for value in values
     )
 
