@@ -1,5 +1,7 @@
 """A kernel matrix about the mean of its rows in feature space."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
 from skcours._core.eigen import Eigenpairs, block_for, dense_eigenpairs, largest_eigenpairs
@@ -7,6 +9,7 @@ from skcours._core.kernel_operator import KernelOperator
 from skcours._core.kernel_reuse import blas_beside, cached, in_float32
 from skcours._core.memory import check_memory
 from skcours._core.progress import Progress
+from skcours._core.threads import serial_blas
 from skcours._core.typing import Array
 from skcours._core.validation import check_no_overflow
 
@@ -97,7 +100,9 @@ class CentredKernel:
         """The leading eigenpairs of B; see `largest_eigenpairs`."""
         if _is_dense(self.size, count):
             progress.update(f"decomposing the {self.size:,} x {self.size:,} matrix")
-            values, vectors = dense_eigenpairs(self._matrix(), count)
+            # On a small matrix BLAS's threads gain nothing, and would spin against the engine's.
+            with serial_blas() if self.size <= _DENSE_ROWS else nullcontext():
+                values, vectors = dense_eigenpairs(self._matrix(), count)
             return Eigenpairs(values, vectors, np.zeros(count), 1, True)
         rough = in_float32(self.operator)
         with blas_beside(self.operator):

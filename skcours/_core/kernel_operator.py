@@ -172,6 +172,14 @@ class StoredKernel(_BlockKernel):
         block = self.K[np.ix_(rows, columns)]
         return block.toarray() if sparse.issparse(block) else block
 
+    def _write_matrix(self, out: Array, rows: Array | None, columns: Array | None) -> None:
+        if columns is None and not sparse.issparse(self.K):
+            for down, index in _blocks(rows, self.shape[0], 1 + _BLOCK**2 // self.shape[1]):
+                raise_if_cancelled()
+                out[down] = self.K[down if rows is None else index]
+        else:
+            super()._write_matrix(out, rows, columns)
+
     def _add_product(
         self, out: Array, weights: Array, rows: Array | None, columns: Array | None
     ) -> None:

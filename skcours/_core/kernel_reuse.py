@@ -1,5 +1,6 @@
 """Kernel matrices for solvers that read them many times."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
@@ -16,7 +17,7 @@ from skcours._core.kernel_operator import (
     check_square,
     kernel_operator,
 )
-from skcours._core.rows import Rows
+from skcours._core.rows import Rows, typical_row
 from skcours._core.threads import serial_blas
 from skcours._core.typing import Array, Matrix
 
@@ -24,6 +25,8 @@ from skcours._core.typing import Array, Matrix
 # some 40 features, or the matrix has so few rows that it stays in the processor's cache.
 _STORE_COST = 2.5
 _SMALL_ROWS = 1000
+# Smaller squared norms lose digits to underflow.
+_LEAST_NORM = 1e-280
 
 
 def as_matrix(rows: Rows) -> Matrix:
@@ -58,6 +61,21 @@ def kernel_between(
     return LinearKernel(X, Y, origin) if kernel.name == "linear" else kernel_operator(kernel, X, Y)
 
 
+def origin_for(kernel: object, X: Matrix, *, centred: bool = True) -> Array | None:
+    """The `origin` of a model that is the same about any, if `centred`: the most accurate one."""
+    if kernel != "linear":
+        return None
+    origin = typical_row(X) if centred else None
+    check_resolution(Rows(X, origin))
+    return origin
+
+
+def check_resolution(rows: Rows) -> None:
+    """Raise if the rows are not all 0, but so close to it that their squares vanish."""
+    if rows.norms.max() < _LEAST_NORM and rows.values.any():
+        raise ValueError("X holds values too small to compute with: they underflow. Rescale.")
+
+
 def cached(operator: KernelOperator, cache_size: float) -> KernelOperator:
     """The same square matrix, stored if it fits in `cache_size` megabytes and that is quicker."""
     n_rows = operator.shape[0]
@@ -89,11 +107,16 @@ def blas_beside(operator: KernelOperator) -> AbstractContextManager[None]:
     return serial_blas() if on_our_threads else nullcontext()
 
 
-def kernel_of_pairs(model: Any, gamma: float) -> Kernel:
-    """The kernel of a model whose function, if it has one, takes two rows and `kernel_params`."""
+def of_blocks(function: Callable[..., float], options: dict[str, Any] | None) -> Callable[..., Any]:
+    """A kernel function of two rows, as scikit-learn takes it, made one of two blocks of rows."""
+    return partial(pairwise_kernels, metric=function, **options or {})
+
+
+def kernel_of_pairs(model: Any) -> Kernel:
+    """The kernel of a fitted model whose function, if it has one, takes two rows."""
     if callable(model.kernel):
-        return Kernel(partial(pairwise_kernels, metric=model.kernel, **model.kernel_params or {}))
-    return Kernel(model.kernel, gamma, model.degree, model.coef0)
+        return Kernel(of_blocks(model.kernel, model.kernel_params))
+    return Kernel(model.kernel, model.gamma_, model.degree, model.coef0)
 
 
 def rows_of_positive_weight(X: Matrix, weights: Array, kernel: object) -> Matrix:

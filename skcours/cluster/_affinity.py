@@ -1,17 +1,16 @@
 """The graph that the parameters of `SpectralClustering` describe."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
-from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.validation import check_non_negative
 
 from skcours._core.distances import Distances
 from skcours._core.kernel import Kernel
+from skcours._core.kernel_reuse import of_blocks
 from skcours._core.memory import check_memory
 from skcours._core.neighbors import NeighborSearch
 from skcours._core.similarity import Similarity, choice_graph, scales_of
@@ -51,8 +50,8 @@ class Affinity:
 
     def similarity(self, X: Matrix | None = None) -> Similarity:
         name = self.affinity
-        if callable(name):  # of two rows, where the engine wants a function of two blocks
-            name = partial(pairwise_kernels, metric=name, **self.kernel_params or {})
+        if callable(name):
+            name = of_blocks(name, self.kernel_params)
         scales = None
         if self.scales is not None:
             left = self.scales if X is None else scales_of(self.rows, self.scale_neighbors, X)

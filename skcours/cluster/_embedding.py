@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from skcours._core.eigen import fix_signs
 from skcours._core.typing import Array
 from skcours.cluster._adjacency import Adjacency
 from skcours.cluster._laplacian import RESOLUTION, Laplacian, smallest_eigenpairs
@@ -51,10 +52,9 @@ def embed(
     values, vectors = np.maximum(found.values, 0), found.vectors / roots
     if normalized:
         _mend_faint_rows(graph, values, vectors, np.abs(found.vectors) < 100 * tol)
-    peaks = vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))]
     return Embedding(
         np.r_[np.zeros(known.shape[1]), values * laplacian.unit],
-        np.hstack([known / roots, vectors * np.sign(peaks)]),
+        np.hstack([known / roots, fix_signs(vectors.T).T]),
         found.residual,
         found.n_iter,
         found.beyond < RESOLUTION,

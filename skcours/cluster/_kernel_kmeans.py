@@ -17,12 +17,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcours._core.kernel import GAMMA_RULES, KERNEL_RULES, Kernel, resolve_gamma
 from skcours._core.kernel_operator import FunctionKernel, KernelOperator
-from skcours._core.kernel_reuse import cached, kernel_between, rows_of_positive_weight
+from skcours._core.kernel_reuse import cached, kernel_between, origin_for, rows_of_positive_weight
 from skcours._core.memory import check_memory
 from skcours._core.parameters import ARRAY_LIKE, NON_NEGATIVE, Integer, Real, check_parameters
 from skcours._core.public import public
 from skcours._core.results import cast_result
-from skcours._core.rows import typical_row
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_matrix, check_weights
 from skcours.cluster._kernel_partition import FeatureSpace, KernelClusters, descend
@@ -194,8 +193,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
             starts = [check_partition(self.init, self.n_clusters, kept)] * count_runs(self)
 
         self.gamma_ = resolve_gamma(self.gamma, self.kernel, rows, weights)
-        # Linear distances are the same about any origin, and most accurate about this one.
-        self._origin = typical_row(rows) if self.kernel == "linear" else None
+        self._origin = origin_for(self.kernel, rows)
         operator = cached(self._operator(rows), self.cache_size)
         space = FeatureSpace(operator, operator.diagonal(), weights)
         options = {name: getattr(self, name) for name in ("n_clusters", "algorithm", "max_iter")}
@@ -257,7 +255,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         """
         return self._scores(self._check_queries(X)).argmin(axis=1).astype(np.int32)
 
-    def transform(self, X: Data, diagonal: Data = None) -> Array:
+    def transform(self, X: Data, *, diagonal: Data = None) -> Array:
         """Measure each row's distance to each mean in feature space.
 
         Parameters
@@ -276,7 +274,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         return self._distances(self._check_queries(X), diagonal)
 
     def score(
-        self, X: Data, y: Data = None, sample_weight: Data = None, diagonal: Data = None
+        self, X: Data, y: Data = None, sample_weight: Data = None, *, diagonal: Data = None
     ) -> float:
         """Minus the weighted sum of squared distances from rows to their nearest means.
 

@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skcours._core.kernel import Kernel
 from skcours._core.kernel_operator import FusedKernel
+from skcours._core.kernel_reuse import check_resolution
 from skcours._core.moments import ColumnMoments, column_moments
 from skcours._core.parameters import ARRAY_LIKE, BOOLEAN, CALLABLE, check_parameters
 from skcours._core.public import public
@@ -168,7 +169,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         check_enough_rows(X.shape[0], self.n_clusters)
         kept = weights > 0
         points = Points(X, weights) if kept.all() else Points(X[kept], weights[kept])
-        points.check_resolution()
+        check_resolution(points.rows)
         moments = column_moments(points.matrix, points.weights)
 
         descend = partial(

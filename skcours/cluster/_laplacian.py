@@ -15,7 +15,7 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
-from skcours._core.eigen import Eigenpairs, Product, largest_eigenpairs
+from skcours._core.eigen import Eigenpairs, Product, dense_eigenpairs, largest_eigenpairs
 from skcours._core.memory import total_memory
 from skcours._core.threads import serial_blas
 from skcours._core.typing import Array, Matrix
@@ -156,11 +156,8 @@ class _Search:
         matrix = self.laplacian.matrix()
         matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
         matrix += 3 * self.known @ self.known.T  # above all the others
-        last = min(self.count, len(matrix) - self.known.shape[1] - 1)
-        vectors = linalg.eigh(matrix, subset_by_index=(0, last), check_finite=False)[1]
-        if vectors.shape[1] <= last:  # LAPACK's subset driver can lose one of many equal values
-            vectors = np.linalg.eigh(matrix)[1][:, : last + 1]
-        return self._certified(vectors)
+        count = min(self.count + 1, len(matrix) - self.known.shape[1])
+        return self._certified(dense_eigenpairs(np.negative(matrix, out=matrix), count)[1])
 
     def dense(self) -> Spectrum:
         size = self.laplacian.size

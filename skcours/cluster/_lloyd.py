@@ -19,7 +19,7 @@ from skcours.cluster._restarts import Descent
 
 # Squared norms for which the search can run in float32, and beyond which float64 fails too.
 _FLOAT32_RANGE = (1e-20, 1e30)
-_FLOAT64_RANGE = (1e-280, 1e300)
+_FLOAT64_LIMIT = 1e300
 
 
 class Stray(NamedTuple):
@@ -80,11 +80,6 @@ class Points:
         if _FLOAT32_RANGE[0] < self.reach < _FLOAT32_RANGE[1]:
             self.rough = Rows(self.matrix, dtype=np.float32, compress=False)
 
-    def check_resolution(self) -> None:
-        """Raise if the rows differ, but by so little that their squared distances vanish."""
-        if self.reach < _FLOAT64_RANGE[0] and self.rows.values.any():
-            raise ValueError("X holds values too small to compute with: they underflow. Rescale.")
-
     def take(self, index: Array) -> Array:
         """Some rows, as a dense array."""
         rows = self.matrix[index]
@@ -94,7 +89,7 @@ class Points:
         """Give each row its nearest centre."""
         with np.errstate(over="ignore"):
             reach = max(self.reach, np.einsum("ij,ij->i", centres, centres).max())
-        if not reach < _FLOAT64_RANGE[1]:
+        if not reach < _FLOAT64_LIMIT:
             check_no_overflow(np.inf)
         searched = self.rough if reach < _FLOAT32_RANGE[1] else self.rows
         assignment = Assignment(self.rows, searched, self.weights, len(centres))

@@ -254,15 +254,17 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     def _fit_graph(self, X: Matrix) -> Adjacency:
         local = self.gamma == "local"
         # What describes the graph is kept apart from the parameters, which may change later.
-        self._description: dict[str, Any] = {
+        self._graph_arguments: dict[str, Any] = {
             name: getattr(self, name, None) for name in Affinity.__dataclass_fields__
         } | {
             "rows": symmetric(X) if self.affinity == "precomputed" else X,
             "scales": scales_of(X, self.scale_neighbors) if local else None,
             "gamma": 1.0 if local else resolve_gamma(self.gamma, self.affinity, X),
         }
-        graph, matrix = Affinity(**self._description).between_vertices()
-        self._description["rows"] = np.empty((X.shape[0], 0)) if self._is_precomputed else X.copy()
+        graph, matrix = Affinity(**self._graph_arguments).between_vertices()
+        self._graph_arguments["rows"] = (
+            np.empty((X.shape[0], 0)) if self._is_precomputed else X.copy()
+        )
         self._is_streamed = matrix is None
         self.__dict__.pop("affinity_matrix_", None)
         if matrix is not None:
@@ -288,9 +290,9 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         if automatic:
             least = max(n_found, 2)
             self.n_clusters_ = least + int(self.eigengaps_[least - 1 : largest].argmax())
-        self._vectors = embedding.vectors[:, : self.n_components or self.n_clusters_]
+        self._eigenvectors = embedding.vectors[:, : self.n_components or self.n_clusters_]
         self.embedding_ = (
-            unit_rows(self._vectors) if self.laplacian == "symmetric" else self._vectors
+            unit_rows(self._eigenvectors) if self.laplacian == "symmetric" else self._eigenvectors
         )
         self.eigen_residual_, self.n_iter_ = float(embedding.residual), embedding.n_iter
         if self.eigen_residual_ > tol:
@@ -324,7 +326,6 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         random_state = check_random_state(self.random_state)
         # scikit-learn draws these for its eigensolver, so a seed gives k-means the same starts.
         random_state.uniform(size=len(components))
-        self._typical_length = float(np.median(np.abs(self.embedding_).max(axis=1)))
         points = self._points(self.embedding_)
         if self.n_connected_components_ >= self.n_clusters_:
             labels = merged(components, self.n_clusters_)
@@ -339,8 +340,8 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
 
     def _points(self, embedding: Array) -> Array:
         """Rows of an embedding, in units of a typical one."""
-        reach = _FARTHEST * self._typical_length
-        return np.clip(embedding, -reach, reach) / self._typical_length
+        typical = np.median(np.abs(self.embedding_).max(axis=1))
+        return np.clip(embedding, -_FARTHEST * typical, _FARTHEST * typical) / typical
 
     def predict(self, X: Data) -> Array:
         """The cluster of each new row.
@@ -360,9 +361,11 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         """
         check_is_fitted(self, "labels_")
         X = check_input(self, X, accept_sparse="csr", reset=False)
-        affinity = Affinity(**self._description)
-        sums = affinity.from_rows(X).product(np.c_[np.ones(len(self._vectors)), self._vectors])
-        values = self.eigenvalues_[: self._vectors.shape[1]]
+        affinity = Affinity(**self._graph_arguments)
+        sums = affinity.from_rows(X).product(
+            np.c_[np.ones(len(self._eigenvectors)), self._eigenvectors]
+        )
+        values = self.eigenvalues_[: self._eigenvectors.shape[1]]
         rows = extend(sums[:, 1:], sums[:, 0], values, normalized=self.laplacian != "unnormalized")
         points = self._points(unit_rows(rows) if self.laplacian == "symmetric" else rows)
 
@@ -378,7 +381,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     def __getattr__(self, name: str) -> Any:
         # Not a property, which `dir()` would list and a notebook's display would then evaluate.
         if name == "affinity_matrix_" and vars(self).get("_is_streamed"):
-            self.affinity_matrix_ = Affinity(**self._description).matrix()
+            self.affinity_matrix_ = Affinity(**self._graph_arguments).matrix()
             return self.affinity_matrix_
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 

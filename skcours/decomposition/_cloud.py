@@ -5,6 +5,7 @@ many blocks elsewhere: blocks that share a mean and a scale have scatter matrice
 """
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg, sparse
@@ -13,6 +14,8 @@ from scipy.linalg.blas import dgemm, dsyr, dsyrk
 from skcours._core.eigen import dense_eigenpairs, largest_eigenpairs
 from skcours._core.memory import check_memory
 from skcours._core.moments import ColumnMoments
+from skcours._core.rows import subtract_centre
+from skcours._core.threads import map_in_threads
 from skcours._core.typing import Array, Matrix
 
 #: Gives the lower triangle of VᵀAᵀAV for a basis V in columns, or of AᵀA for None.
@@ -21,6 +24,10 @@ Scatter = Callable[[Array | None], Array]
 # Dense rows are centred about this many entries at a time, which stay in cache.
 _BLOCK_ENTRIES = 2**17
 _MIN_BLOCK_ROWS = 512
+# BLAS forms the scatter matrix of fewer columns than this on one thread, so ours share the blocks,
+# if there are enough to repay starting them (4 million entries, from 2 to 200 columns).
+_NARROW_COLUMNS = 128
+_MIN_SHARED_BLOCKS = 4
 # Means within this many deviations of 0 cancel so few digits that they are taken out afterwards.
 _NEAR_ORIGIN = 8
 # A scatter matrix fixes its eigenvalues to about 1e-16 of the largest. Those below this share
@@ -39,12 +46,15 @@ class Cloud:
     ) -> None:
         self.shape = X.shape
         self.scale = scale
-        self.weighted = weights is not None
-        self.roots = np.ones(X.shape[0]) if weights is None else np.sqrt(weights)
+        self.weights = weights
         self.X, self.mean = X, mean
         self.near_origin = False  # if so, `scatter` reads X as it is; see `of_whole`
         if sparse.issparse(X):
             self._hold_sparse(X.astype(float), mean)
+
+    @cached_property
+    def roots(self) -> Array:
+        return np.ones(self.shape[0]) if self.weights is None else np.sqrt(self.weights)
 
     @classmethod
     def of_whole(
@@ -64,24 +74,30 @@ class Cloud:
         offsets = np.where(masses > (roots**2).sum() / 2, mean, 0)
         X = sparse.csr_array(X)
         if offsets.any():
-            X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(offsets[None])
+            X = subtract_centre(X, offsets)
         scale = np.ones(X.shape[1]) if self.scale is None else self.scale
         X.data *= np.repeat(roots, np.diff(X.indptr)) / scale[X.indices]
         self.X, self.mean = X, (mean - offsets) / scale
 
+    def _slices(self) -> list[slice]:
+        step = max(_BLOCK_ENTRIES // self.shape[1], _MIN_BLOCK_ROWS)
+        return [slice(start, start + step) for start in range(0, self.shape[0], step)]
+
+    def _block(self, rows: slice, buffer: Array | None = None) -> Array:
+        """Some rows of a dense A, at the top of `buffer` if there is one."""
+        X = self.X[rows]
+        block = np.subtract(X, self.mean, out=None if buffer is None else buffer[: len(X)])
+        if self.scale is not None:
+            block /= self.scale
+        if self.weights is not None:
+            block *= self.roots[rows, None]
+        return block
+
     def _blocks(self) -> Iterator[tuple[slice, Array]]:
         """The rows of a dense A. Each block overwrites the last."""
-        n_rows, n_columns = self.shape
-        step = min(max(_BLOCK_ENTRIES // n_columns, _MIN_BLOCK_ROWS), n_rows)
-        buffer = np.empty((step, n_columns))
-        for start in range(0, n_rows, step):
-            rows = slice(start, min(start + step, n_rows))
-            block = np.subtract(self.X[rows], self.mean, out=buffer[: rows.stop - start])
-            if self.scale is not None:
-                block /= self.scale
-            if self.weighted:
-                block *= self.roots[rows, None]
-            yield rows, block
+        slices = self._slices()
+        buffer = np.empty(self.X[slices[0]].shape)
+        return ((rows, self._block(rows, buffer)) for rows in slices)
 
     def times(self, basis: Array) -> Array:
         """A times each column."""
@@ -115,14 +131,32 @@ class Cloud:
                 return _summed_squares(self._sparse_images(basis), basis.shape[1])
             total = self.X.T @ self.roots - self.mean * (self.roots @ self.roots) / 2
             return _less_both_outers((self.X.T @ self.X).toarray(), total, self.mean)
-        if basis is None and self.near_origin:
-            total = _summed_squares(iter([self.X.T]), self.shape[1])
-            return dsyr(-self.shape[0], self.mean, lower=True, a=total, overwrite_a=True)
         if basis is None:
-            return _summed_squares((block.T for _, block in self._blocks()), self.shape[1])
+            total = self._dense_scatter()
+            if self.near_origin:
+                total = dsyr(-self.shape[0], self.mean, lower=True, a=total, overwrite_a=True)
+            return total
         basis = np.asfortranarray(basis)
+        if self.near_origin:
+            shift = np.einsum("i,ij->j", self.mean, basis)
+            images = (dgemm(1.0, self.X[rows].T, basis, trans_a=True) for rows in self._slices())
+            return _summed_squares(((image - shift).T for image in images), basis.shape[1])
         images = (dgemm(1.0, basis, block.T, trans_a=True) for _, block in self._blocks())
         return _summed_squares(images, basis.shape[1])
+
+    def _dense_scatter(self) -> Array:
+        """The lower triangle of AᵀA, or of XᵀX if `near_origin`."""
+        slices, size = self._slices(), self.shape[1]
+        if size < _NARROW_COLUMNS and len(slices) >= _MIN_SHARED_BLOCKS:
+
+            def squares(rows: slice) -> Array:
+                block = self.X[rows] if self.near_origin else self._block(rows)
+                return np.dot(block.T, block)  # unlike `@`, it always releases the GIL
+
+            return sum(map_in_threads(squares, slices), np.zeros((size, size)))
+        if self.near_origin:
+            return _summed_squares(iter([self.X.T]), size)
+        return _summed_squares((block.T for _, block in self._blocks()), size)
 
     def _sparse_images(self, basis: Array) -> Iterator[Array]:
         step = max(_BLOCK_ENTRIES // basis.shape[1], _MIN_BLOCK_ROWS)
@@ -148,7 +182,7 @@ class Cloud:
         band = self.X[:, columns] - self.mean[columns]
         if self.scale is not None:
             band /= self.scale[columns]
-        return band * self.roots[:, None] if self.weighted else band
+        return band if self.weights is None else band * self.roots[:, None]
 
 
 def _summed_squares(parts: Iterator[Array], size: int) -> Array:
@@ -178,28 +212,27 @@ def scatter_axes(scatter: Scatter, count: int) -> tuple[Array, Array]:
     live = matrix.diagonal() > 0
     n_live = int(live.sum())
     n_solved = min(count, n_live)
-    values, vectors = np.zeros(count), np.zeros((size, count))
+    values, vectors = np.zeros(count), np.zeros((size, count), order="F")
     vectors[np.flatnonzero(~live)[: count - n_solved], np.arange(n_solved, count)] = 1
     if n_solved == 0:
         return values, vectors
 
-    matrix = matrix if n_live == size else matrix[live][:, live]
+    matrix = matrix if n_live == size else matrix.T[np.ix_(live, live)].T
     found, axes = dense_eigenpairs(matrix, n_solved)
     if found[-1] < _RESOLUTION * found[0] and n_solved < n_live:
         found, axes = dense_eigenpairs(matrix, n_live)
-    basis = np.zeros((size, len(found)))
-    basis[live] = axes
 
     start, floor = 0, np.finfo(float).eps ** 2 * found[0] / _RESOLUTION
     while found[start] > floor:
         start += int((found[start:] >= _RESOLUTION * found[start]).sum())
         if start >= n_solved:
             break
-        tail = basis[:, start:]
+        tail = np.zeros((size, len(found) - start))
+        tail[live] = axes[:, start:]
         found[start:], rotation = dense_eigenpairs(scatter(tail), tail.shape[1])
-        basis[:, start:] = dgemm(1.0, tail, rotation)
+        axes[:, start:] = dgemm(1.0, axes[:, start:], rotation)
     values[:n_solved] = np.minimum.accumulate(found[:n_solved].clip(0))
-    vectors[:, :n_solved] = basis[:, :n_solved]
+    vectors[live, :n_solved] = axes[:, :n_solved]
     return values, vectors
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from skcours._core.centred_kernel import CentredKernel, check_room_for_eigenpairs
 from skcours._core.eigen import fix_signs
 from skcours._core.kernel import GAMMA_RULES, KERNEL_NAMES, resolve_gamma
-from skcours._core.kernel_reuse import kernel_between, kernel_of_pairs
+from skcours._core.kernel_reuse import kernel_between, kernel_of_pairs, origin_for
 from skcours._core.parameters import (
     BOOLEAN,
     CALLABLE,
@@ -29,7 +29,6 @@ from skcours._core.parameters import (
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.results import cast_result
-from skcours._core.rows import typical_row
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_matrix
 from skcours.kernel_ridge import KernelRidge
@@ -102,7 +101,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         α, so that λ ‖α‖² = 1; zeros where λ is 0.
     explained_variance_ratio_ : ndarray of shape (n_components,)
         The shares of inertia, λ / trace K̃.
-    residual_ : float
+    eigen_residual_ : float
         The largest ‖K̃v − λv‖ over the largest λ; 0 after a direct solve.
     n_iter_ : int
         The block products; 1 after a direct solve.
@@ -213,19 +212,18 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         check_parameters(self)
         if self.fit_inverse_transform and self.kernel == "precomputed":
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel.")
-        X = check_input(self, X, accept_sparse="csr", dtype=FLOAT_DTYPES, copy=self.copy_X)
+        X = check_input(self, X, accept_sparse="csr", dtype=FLOAT_DTYPES)
         if self.fit_inverse_transform and sparse.issparse(X):
             raise NotImplementedError("Inverse transform not implemented for sparse matrices!")
         n_rows = X.shape[0]
         count = min(int(self.n_components or n_rows), n_rows)
         check_room_for_eigenpairs(n_rows, count)
         self.gamma_ = resolve_gamma(self.gamma, self.kernel, X)
-        # A centred linear kernel is the same about any origin, and most accurate about this one.
-        self._origin = typical_row(X) if self.center and self.kernel == "linear" else None
+        self._origin = origin_for(self.kernel, X, centred=self.center)
 
         with Progress("KernelPCA", self.verbose) as progress:
             progress.update("starting")
-            operator = kernel_between(kernel_of_pairs(self, self.gamma_), X, origin=self._origin)
+            operator = kernel_between(kernel_of_pairs(self), X, origin=self._origin)
             matrix = CentredKernel(
                 operator, np.ones(n_rows), centre=self.center, cache_size=self.cache_size
             )
@@ -237,10 +235,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             )
         precision = X.dtype.itemsize if self.kernel == "precomputed" else 8
         values = _clean_spectrum(pairs.values, matrix.noise, precision)
-        self.residual_, self.n_iter_ = float(pairs.residuals.max() / (values[0] or 1)), pairs.n_iter
+        self.eigen_residual_ = float(pairs.residuals.max() / (values[0] or 1))
+        self.n_iter_ = pairs.n_iter
         if not pairs.converged:
             warnings.warn(
-                f"KernelPCA stopped at a relative residual of {self.residual_:.1e} after "
+                f"KernelPCA stopped at a relative residual of {self.eigen_residual_:.1e} after "
                 f"{self.n_iter_} products. Raise max_iter or tol.",
                 ConvergenceWarning,
                 stacklevel=2,
@@ -254,7 +253,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.eigenvalues_ = cast_result(values, X.dtype)
         self.eigenvectors_ = vectors.astype(X.dtype)
         self.explained_variance_ratio_ = (values / (matrix.trace or 1)).astype(X.dtype)
-        self.X_fit_ = X
+        self.X_fit_ = X.copy() if self.copy_X else X
         self._fit_inverse(X)
         return self
 
@@ -289,7 +288,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """
         check_is_fitted(self)
         X = check_input(self, X, accept_sparse="csr", dtype=FLOAT_DTYPES, reset=False)
-        operator = kernel_between(kernel_of_pairs(self, self.gamma_), X, self.X_fit_, self._origin)
+        operator = kernel_between(kernel_of_pairs(self), X, self.X_fit_, self._origin)
         return cast_result(operator.product(self.expansion_coef_) + self._offsets, X.dtype)
 
     def inverse_transform(self, X: Data) -> Array:
@@ -313,7 +312,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         X = check_matrix(X, accept_sparse="csr", dtype=FLOAT_DTYPES)
         if X.shape[1] != self._n_features_out:
             raise ValueError(f"X has {X.shape[1]} components; expected {self._n_features_out}.")
-        operator = kernel_between(kernel_of_pairs(self, self.gamma_), X, self.X_transformed_fit_)
+        operator = kernel_between(kernel_of_pairs(self), X, self.X_transformed_fit_)
         return cast_result(operator.product(self.dual_coef_), X.dtype)
 
     @property

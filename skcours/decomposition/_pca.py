@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skcours._core.eigen import fix_signs
-from skcours._core.moments import ColumnMoments, column_moments
+from skcours._core.moments import ColumnMoments, check_no_underflow, column_moments
 from skcours._core.parameters import (
     BOOLEAN,
     NON_NEGATIVE,
@@ -33,6 +33,9 @@ from skcours._core.validation import (
 )
 from skcours.decomposition._cloud import Cloud, principal_axes
 from skcours.decomposition._dimension import likeliest_dimension
+
+# Smaller sums of squares lose digits to underflow.
+_LEAST_VARIANCE = 1e-280
 
 
 @public
@@ -178,6 +181,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if weights is not None and count <= np.count_nonzero(weights) < len(weights):
             rows, weights = X[weights > 0], weights[weights > 0]
         moments = column_moments(rows, weights)
+        # Unless it is scaled up, a column that underflows is negligible beside one that does not.
+        if self.scale or moments.variance.max() < _LEAST_VARIANCE:
+            check_no_underflow(rows, moments, "X")
         cloud = Cloud.of_whole(rows, moments, self._scale_of(moments), weights)
         n_rows = X.shape[0] if weights is None else int(np.count_nonzero(weights))
         self._adopt(partial(principal_axes, cloud, count), moments, n_rows, X.dtype)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from skcours._core.kernel_reuse import check_resolution
 from skcours._core.memory import check_memory
 from skcours._core.moments import ColumnMoments, column_moments
 from skcours._core.typing import Array
@@ -77,7 +78,7 @@ def fit_kmeans(model: Any, blocks: Blocks, store_labels: bool) -> None:
 def _survey(block: Block) -> _Survey:
     X, _, weights, *_ = block.weighty()
     points = Points(X, weights)
-    points.check_resolution()
+    check_resolution(points.rows)
     return _Survey(column_moments(X, weights), points.origin, len(weights))
 
 

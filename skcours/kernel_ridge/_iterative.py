@@ -13,7 +13,12 @@ from skcours._core.centred_kernel import CentredKernel, check_room_for_eigenpair
 from skcours._core.eigen import Eigenpairs
 from skcours._core.kernel import GAMMA_RULES, KERNEL_RULES, Kernel, resolve_gamma
 from skcours._core.kernel_operator import KernelOperator
-from skcours._core.kernel_reuse import blas_beside, kernel_between, rows_of_positive_weight
+from skcours._core.kernel_reuse import (
+    blas_beside,
+    kernel_between,
+    origin_for,
+    rows_of_positive_weight,
+)
 from skcours._core.memory import check_memory
 from skcours._core.parameters import (
     BOOLEAN,
@@ -28,7 +33,6 @@ from skcours._core.parameters import (
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.results import cast_result
-from skcours._core.rows import typical_row
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_matrix, check_weights
 from skcours.kernel_ridge._base import KernelRegressorMixin, unit_of
@@ -190,8 +194,7 @@ class IterativeKernelRegressor(KernelRegressorMixin, BaseEstimator):
         weights, unit = weights[kept], unit_of(y[kept])
         target = y[kept] / unit
         self.gamma_ = resolve_gamma(self.gamma, self.kernel, rows, weights)
-        # A centred linear kernel is the same about any origin, and most accurate about this one.
-        self._origin = typical_row(rows) if self.fit_intercept and self.kernel == "linear" else None
+        self._origin = origin_for(self.kernel, rows, centred=self.fit_intercept)
 
         matrix = CentredKernel(
             self._operator(rows), weights, centre=self.fit_intercept, cache_size=self.cache_size

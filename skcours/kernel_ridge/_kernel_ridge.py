@@ -158,7 +158,7 @@ class KernelRidge(MultiOutputMixin, KernelRegressorMixin, BaseEstimator):
         gamma = 1.0 if self.kernel == "chi2" and self.gamma is None else self.gamma
         self.gamma_ = resolve_gamma(gamma, self.kernel, rows, weights[kept])
 
-        operator = kernel_between(kernel_of_pairs(self, self.gamma_), rows)
+        operator = kernel_between(kernel_of_pairs(self), rows)
         system = RidgeSystem(operator, weights[kept], self._check_alphas(targets.shape[1]))
         unit = unit_of(targets)
         with Progress("KernelRidge", self.verbose) as progress:
@@ -211,5 +211,5 @@ class KernelRidge(MultiOutputMixin, KernelRegressorMixin, BaseEstimator):
             Σᵢ cᵢ k(xᵢ, x) for each row x.
         """
         X = self._check_queries(X)
-        operator = kernel_between(kernel_of_pairs(self, self.gamma_), X, self.X_fit_)
+        operator = kernel_between(kernel_of_pairs(self), X, self.X_fit_)
         return operator.product(self.dual_coef_)

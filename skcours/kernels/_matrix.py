@@ -19,7 +19,9 @@ _RULES: Rules = {
 }
 
 
-def _operator(caller: str, X: Data, Y: Data, **parameters: Data) -> tuple[KernelOperator, np.dtype]:
+def checked_operator(
+    caller: str, X: Data, Y: Data, **parameters: Data
+) -> tuple[KernelOperator, np.dtype]:
     """K(X, Y) from unchecked arguments, and the float type that X and Y have in common."""
     check_arguments(caller, _RULES, **parameters)
     name = parameters.pop("kernel")
@@ -78,7 +80,7 @@ def kernel_matrix(
     >>> kernel_matrix([[1, 2]], [[3, 4]], kernel="poly", degree=2, gamma=1)
     array([[144.]])
     """
-    operator, dtype = _operator(
+    operator, dtype = checked_operator(
         "kernel_matrix", X, Y, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0
     )
     return operator.matrix(dtype=dtype)
@@ -119,7 +121,7 @@ def kernel_product(
     >>> kernel_product([[2]], [[0], [1], [3]], [1, 1, -1], gamma=1).round(6)
     array([0.018316])
     """
-    operator, _ = _operator(
+    operator, _ = checked_operator(
         "kernel_product", X, Y, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0
     )
     return operator.product(check_matrix(weights, "weights", ensure_2d=False))

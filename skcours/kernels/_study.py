@@ -5,11 +5,12 @@ from math import comb
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.special import factorial
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_non_negative
 
+from skcours._core.eigen import dense_eigenpairs, fix_signs
 from skcours._core.kernel import GAMMA_RULES, resolve_gamma
 from skcours._core.kernel_operator import check_square
 from skcours._core.memory import check_memory
@@ -17,7 +18,7 @@ from skcours._core.parameters import NON_NEGATIVE, Integer, Rules, check_argumen
 from skcours._core.public import public
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_matrix, check_no_overflow
-from skcours.kernels._matrix import _operator
+from skcours.kernels._matrix import checked_operator
 
 # Each entry of a kernel matrix may be wrong by this many roundings of the largest.
 _ROUNDINGS = 50
@@ -105,8 +106,8 @@ def check_kernel(K: Data, *, tol: float | None = None) -> KernelCheck:
     True
     """
     K, asymmetry, tolerance = _symmetric_part("check_kernel", K, tol)
-    values, vectors = linalg.eigh(K, subset_by_index=(0, 0), check_finite=False)
-    least = float(values[0])
+    values, vectors = dense_eigenpairs(-K, 1)
+    least = 0.0 - float(values[0])
     return KernelCheck(
         max(-least, asymmetry) <= tolerance, least, vectors[:, 0], asymmetry, tolerance
     )
@@ -144,9 +145,7 @@ def kernel_to_vectors(K: Data, *, tol: float | None = None) -> Array:
             f"products: its least eigenvalue is {values[0]:.3g} and its asymmetry {asymmetry:.3g}."
         )
     kept = np.flatnonzero(values > tolerance)[::-1]
-    vectors = vectors[:, kept]
-    peaks = vectors[np.abs(vectors).argmax(axis=0), np.arange(len(kept))]
-    return vectors * np.sign(peaks) * np.sqrt(values[kept])
+    return fix_signs(vectors.T[kept]).T * np.sqrt(values[kept])
 
 
 @public
@@ -298,7 +297,7 @@ def expansion_norm(
     2.0
     """
     weights = check_matrix(weights, "weights", ensure_2d=False)
-    operator, _ = _operator(
+    operator, _ = checked_operator(
         "expansion_norm", X, None, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0
     )
     squares = (weights * operator.product(weights)).sum(axis=0)

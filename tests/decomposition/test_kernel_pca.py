@@ -35,7 +35,7 @@ def test_eigenpairs_and_projections_from_the_definition(seed, n_rows, kernel, ce
     assert_allclose(values, np.linalg.eigvalsh(K)[:-4:-1], rtol=1e-11)
     residuals = np.linalg.norm(K @ vectors - vectors * values, axis=0)
     assert np.all(residuals <= 1.01e-9 * values)
-    assert_allclose(model.residual_, residuals.max() / values[0], atol=1e-13)
+    assert_allclose(model.eigen_residual_, residuals.max() / values[0], atol=1e-13)
     assert_allclose(alphas.T @ K @ alphas, np.eye(3), atol=1e-9)
     assert_allclose(components, K @ alphas, atol=1e-7)
     assert_allclose(model.transform(queries), cross @ alphas, atol=1e-10)
@@ -100,7 +100,7 @@ def test_running_out_of_products_warns(capsys):
     X = np.random.default_rng(0).normal(size=(450, 5))
     with pytest.warns(ConvergenceWarning, match="residual"):
         model = KernelPCA(3, kernel="rbf", max_iter=2, verbose=1).fit(X)
-    assert model.residual_ > 1e-6
+    assert model.eigen_residual_ > 1e-6
     assert "product 2" in capsys.readouterr().out
 
 
@@ -118,3 +118,8 @@ def test_the_kernel_matrix_is_not_stored():
 def test_all_components_of_too_many_rows_are_refused():
     with pytest.raises(MemoryError, match=r"GB.*Ask for a few"):
         KernelPCA(kernel="rbf").fit(np.arange(2e6)[:, None])
+
+
+def test_a_linear_kernel_that_underflows_is_refused():
+    with pytest.raises(ValueError, match="too small"):
+        KernelPCA().fit(np.random.default_rng(0).normal(size=(20, 2)) * 1e-170)

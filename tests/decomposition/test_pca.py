@@ -173,3 +173,20 @@ def test_sums_over_blocks_give_the_local_fit():
     local = PCA().fit(X)
     assert_allclose(model.explained_variance_, local.explained_variance_)
     assert_allclose(model.components_, local.components_, atol=1e-9)
+
+
+@pytest.mark.parametrize("offset", [1, 1e6])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_many_narrow_rows_give_the_eigenvalues_of_their_covariance(offset, order):
+    X = np.random.default_rng(0).normal(size=(150_001, 4)) * [4, 3, 2, 1] + offset
+    expected = np.linalg.eigvalsh(np.cov(X.T))[::-1]
+    assert_allclose(PCA().fit(np.asarray(X, order=order)).explained_variance_, expected, rtol=1e-11)
+
+
+def test_rows_whose_squares_underflow_are_refused():
+    X = np.random.default_rng(0).normal(size=(20, 2))
+    with pytest.raises(ValueError, match="too small"):
+        PCA().fit(X * 1e-170)
+    with pytest.raises(ValueError, match="too small"):
+        PCA(scale=True).fit(X * [1, 1e-170])
+    assert_allclose(PCA().fit(X * [1, 1e-170]).explained_variance_, [X[:, 0].var(ddof=1), 0])

@@ -96,3 +96,9 @@ def test_only_rounding_may_make_a_squared_norm_negative(X):
     assert_allclose(expansion_norm(X, null_vectors, kernel="linear"), 0, atol=1e-6)
     with pytest.raises(ValueError, match="not a kernel"):
         expansion_norm([[1, 2], [2, 1]], [1, -1], kernel="precomputed")
+
+
+def test_of_equally_large_entries_the_first_is_positive():
+    for size in np.linspace(0.1, 3, 30):
+        vectors = kernel_to_vectors(size * np.array([[2, -1, 0], [-1, 2, -1], [0, -1, 2]]))
+        assert_allclose(vectors[:, 1], np.sqrt(size) * np.array([1, 0, -1]), atol=1e-12)
