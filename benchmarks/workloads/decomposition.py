@@ -68,7 +68,14 @@ GROUPS = [
                     )
                 },
                 EIGENVALUES,
-            )
+            ),
+            Row(
+                "letter, 2,000 rows, 20 components",
+                Dataset("letter", 2_000),
+                {OURS: estimator("skcours.decomposition.KernelPCA", **KERNEL)},
+                EIGENVALUES,
+                growth=2,
+            ),
         ],
         [Speedup(25, SKLEARN), Speedup(2.5, ARPACK)],
     ),

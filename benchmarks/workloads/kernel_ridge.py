@@ -7,7 +7,17 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils import gen_batches
 
 from benchmarks.harness.data import Data, Dataset
-from benchmarks.harness.workload import SKLEARN, TEST_SCORE, Group, Quality, Row, Speedup, drop_in
+from benchmarks.harness.workload import (
+    OURS,
+    SKLEARN,
+    TEST_SCORE,
+    Group,
+    Quality,
+    Row,
+    Speedup,
+    drop_in,
+    estimator,
+)
 
 
 def prediction_error_bound(model: Any, data: Data) -> float:
@@ -29,7 +39,13 @@ GROUPS = [
                 Dataset("california"),
                 drop_in("kernel_ridge.KernelRidge", kernel="rbf"),
                 [TEST_SCORE, ERROR],
-            )
+            ),
+            Row(
+                "california, 4,000 rows",
+                Dataset("california", 4_000),
+                {OURS: estimator("skcours.kernel_ridge.KernelRidge", kernel="rbf", solver="cg")},
+                growth=2,
+            ),
         ],
         [Speedup(5, SKLEARN), Speedup(10, SKLEARN, step="memory")],
     )

@@ -83,7 +83,14 @@ GROUPS = [
                     "tslearn": Contender("tslearn", tslearn_kernel_kmeans),
                 },
                 [Quality("objective", kernel_objective, "lower", 0)],
-            )
+            ),
+            Row(
+                "letter, 2,000 rows, k=26",
+                Dataset("letter", 2_000),
+                {OURS: estimator("skcours.cluster.KernelKMeans", n_clusters=26, **SEEDED)},
+                [Quality("objective", lambda model, _: model.inertia_, "lower", 0)],
+                growth=2,
+            ),
         ],
         [Speedup(50, "tslearn")],
     ),
