@@ -10,16 +10,12 @@ import pytest
 
 from skcours._core.parameters import Integer, Real
 from tests.contract.problems import Recipe
-from tests.public_api import MIRRORED_IS_INSTALLED, MIRRORED_SERIES, namesake
+from tests.public_api import namesake, needs_mirrored
 
 pytestmark = pytest.mark.once
 
 # Defaults by which scikit-learn announces a change; ours may state the behaviour instead.
 TRANSITIONAL = ("deprecated", "warn")
-
-needs_mirrored_series = pytest.mark.skipif(
-    not MIRRORED_IS_INSTALLED, reason=f"the drop-ins follow scikit-learn {MIRRORED_SERIES}"
-)
 
 
 def parameters_of(item):
@@ -60,7 +56,7 @@ def test_every_parameter_is_documented(traits):
     assert parameters_of(traits.cls).keys() - set(", ".join(headings).split(", ")) == set()
 
 
-@needs_mirrored_series
+@needs_mirrored
 @pytest.mark.applies(test=namesake)
 def test_signature_is_the_namesakes(public_object):
     ours, theirs = parameters_of(public_object), parameters_of(namesake(public_object))
@@ -76,7 +72,7 @@ def test_signature_is_the_namesakes(public_object):
                 assert ours[name].default == parameter.default, name
 
 
-@needs_mirrored_series
+@needs_mirrored
 @pytest.mark.applies(test=lambda traits: namesake(traits.cls))
 def test_methods_and_attributes_are_the_namesakes(traits):
     problem, ours = Recipe().problem(traits), traits.make()
