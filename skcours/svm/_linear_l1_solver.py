@@ -28,8 +28,8 @@ _MAX_FACTORED_SUPPORT, _MAX_DROPS, _SUPPORT_CG_STEPS = 250, 30, 20
 _LARGE_MEAN_SQUARE = 1e8
 # The interior-point method factors a matrix as large as the shorter side of X, up to this size.
 _MAX_INTERIOR = 3000
-# It is tried once descent has cost about as much as it would: after a round for each so many
-# multiplications of one of its steps, per entry of X (chosen on digits and mnist5k).
+# It is tried once descent stalls, or has cost about as much as it would: one round for so many
+# multiplications that a step spends on an entry of X, within limits (a rough fit on digits).
 _STEP_WORK_PER_ROUND, _HANDOVER_ROUNDS = 40, (12, 200)
 
 
@@ -52,8 +52,8 @@ class L1Solver:
         self.pass_cost = self.matrix.size
         short = min(self.matrix.shape)
         rounds = (short + short**3 / (3 * max(self.pass_cost, 1))) / _STEP_WORK_PER_ROUND
-        #: The round after which the interior-point method is tried, if it is.
-        self.handover = int(np.clip(rounds, *_HANDOVER_ROUNDS)) if short <= _MAX_INTERIOR else None
+        #: The round after which the interior-point method is tried; -1 for never.
+        self.handover = int(np.clip(rounds, *_HANDOVER_ROUNDS)) if short <= _MAX_INTERIOR else -1
 
     def solve(
         self, signs: Array, costs: Array, tol: float, max_iter: int, seed: int, report: Report
@@ -62,10 +62,10 @@ class L1Solver:
         curve: list[float] = []
         first_pull = pull = self.matrix @ (2 * costs * signs)
         # The rounds work on the problem whose costs are `ease` times the true ones.
-        gap, ease, n_rounds = 1.0, 1.0, 0
+        gap, ease, n_rounds, handover = 1.0, 1.0, 0, self.handover
         bound = 0.0  # on the optimum, from the interior-point method
         while len(curve) < max_iter and gap > tol:
-            if n_rounds == self.handover:
+            if n_rounds == handover:
                 with np.errstate(all="ignore"):  # a path that overflows ends
                     fit = self._follow_path(signs, costs, w, curve, tol, max_iter, report)
                 if fit.converged or len(curve) == max_iter:
@@ -96,6 +96,8 @@ class L1Solver:
             if ease < 1:
                 if stalled or _l1_gap(np.abs(w).sum(), *(ease * sums)) < _EASED_GAP:
                     ease = min(ease * _EASING, 1)
+            elif stalled and n_rounds <= handover:
+                handover = n_rounds
             elif stalled and gap > tol:
                 # On columns of huge size, rounding alone keeps the gap large.
                 error = np.where(w != 0, np.abs(pull - np.sign(w)), np.abs(pull) - 1)
