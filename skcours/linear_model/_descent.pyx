@@ -31,8 +31,6 @@ cdef int MAX_EXACT_ROUNDS = 30
 # The lasso's gap far exceeds the objective's true excess, and the ridge gap hardly does. Held to
 # this share of the tolerance, the second gives answers as good as the first.
 cdef double RIDGE_GAP_SHARE = 0.01
-# Sweeps have stalled when one problem needs more than this many. Tall Gaussian paths need 1 or 2.
-cdef int PLAIN_SWEEPS = 3
 # The factor is brought up to date if that costs less than this many sweeps, plus the work that
 # conjugate gradients have done without it. It holds at most so many coordinates (128 MB).
 cdef double FACTOR_SWEEPS = 15
@@ -61,13 +59,15 @@ cdef class Descent:
     violation at most `violation_limit` or down to rounding. The gap is that of least squares,
     where `target_square` is yᵀy and `origin` is zero. It presumes that unpenalised coordinates
     are optimal, so these must meet `tol` squared.
+
+    Sweeps have stalled, for good, once a problem needs more than `plain_sweeps` of them.
     """
 
     cdef Curvature curvature
     cdef const double[::1] linear, origin, l1_weights, l2_weights
     cdef const double[::1] diagonal, inverse_scales, norms, read_costs, push_costs
     cdef double target_square, tol, violation_limit
-    cdef long long max_iter
+    cdef long long max_iter, plain_sweeps
     cdef bint positive
     cdef Pulse pulse
 
@@ -92,7 +92,8 @@ cdef class Descent:
 
     def __init__(
         self, Curvature curvature, linear, l1_weights, l2_weights, *, max_iter, origin=None,
-        positive=False, target_square=0, tol=1e-4, violation_limit=0, on_progress=None,
+        positive=False, target_square=0, tol=1e-4, violation_limit=0, plain_sweeps=3,
+        on_progress=None,
     ):
         size = curvature.size
         self.curvature, self.linear = curvature, linear
@@ -102,7 +103,7 @@ cdef class Descent:
         self.inverse_scales = 1 / np.sqrt(np.where(curvature.diagonal > 0, curvature.diagonal, 1))
         self.read_costs, self.push_costs = curvature.read_costs, curvature.push_costs
         self.target_square, self.tol, self.violation_limit = target_square, tol, violation_limit
-        self.max_iter = min(max_iter, 2**62)
+        self.max_iter, self.plain_sweeps = min(max_iter, 2**62), plain_sweeps
         self.pulse = Pulse(on_progress)
         self.moving = np.empty(size, np.intp)
         self.factor = SupportFactor(size)
@@ -168,7 +169,7 @@ cdef class Descent:
             self.pulse.check(report.gap)
             report.n_iter += 1
             n_rounds += 1
-            self.stalled |= n_rounds > PLAIN_SWEEPS
+            self.stalled |= n_rounds > self.plain_sweeps
             if not is_small:
                 self.shuffle()
             self.sweep()

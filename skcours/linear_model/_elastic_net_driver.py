@@ -23,6 +23,9 @@ from skcours.linear_model._screening import Screen
 
 # One product with X certifies this many alphas (from 500 x 20,000 Gaussian data).
 _BATCH = 12
+# The sweeps to try before Newton steps, on the columns and on a Gram matrix, where a sweep is cheap
+# beside a factor (from 500 x 20,000 and 20,000 x 500 Gaussian data).
+_PLAIN_SWEEPS, _PLAIN_GRAM_SWEEPS = 3, 8
 _SILENT = Progress("", enabled=False)
 
 
@@ -69,6 +72,7 @@ def _make_solver(
         target_square=problem.target_square[target],
         tol=settings.tol,
         max_iter=settings.max_iter,
+        plain_sweeps=_PLAIN_SWEEPS if problem.correlate else _PLAIN_GRAM_SWEEPS,
         on_progress=show if progress.enabled else None,
     )
 

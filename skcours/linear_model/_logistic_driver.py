@@ -10,6 +10,7 @@ columns of unit variance, is nowhere above `tol`; on objectives below 0.1 the li
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skcours._core.progress import Progress
 from skcours._core.typing import Array
 from skcours.linear_model._logistic_loss import Loss, RowLoss
+from skcours.linear_model._logistic_quasi_newton import QuasiNewton
 from skcours.linear_model._logistic_steps import (
     DenseNewton,
     Penalty,
@@ -81,7 +83,7 @@ def solve_logistic(
     unpenalised = not (penalty.l1.any() or penalty.l2.any())
     size = loss.shape[0] * loss.shape[1]
     exact = loss.is_small() or (unpenalised and size <= _MAX_EXACT_SIZE)
-    stepper = _choose_stepper(loss, penalty, exact)
+    stepper = _choose_stepper(loss, penalty, settings, exact)
     watch = _SeparationWatch(loss) if unpenalised else None
     objectives: list[float] = []
     losses: list[float] = []
@@ -96,11 +98,12 @@ def solve_logistic(
                 finished = converged = violation <= max(settings.tol, _EXACT)
             elif watch and size <= _MAX_EXACT_SIZE:
                 finished = converged and (watch.has_settled() or violation == 0)
+            elif exact:
+                finished = converged and violation <= _EXACT
             else:
-                is_done = (
-                    violation <= _EXACT if exact else not _is_creeping(objectives, settings.tol)
-                )
-                finished = converged and is_done
+                finished = converged and not _is_creeping(objectives, settings.tol)
+                if finished and isinstance(stepper, QuasiNewton):
+                    finished = stepper.may_stop(point)
             stopped = observe is not None and observe(_uncentred(loss, point.theta))
             if finished or stopped or len(objectives) >= settings.max_iter:
                 break
@@ -156,12 +159,23 @@ def _penalty(loss: Loss, C: float, settings: Settings) -> Penalty:
     )
 
 
-def _choose_stepper(loss: Loss, penalty: Penalty, exact: bool) -> Stepper:
+def _choose_stepper(loss: Loss, penalty: Penalty, settings: Settings, exact: bool) -> Stepper:
     if penalty.l1.any():
         return ProximalNewton(loss, penalty)
-    if isinstance(loss, RowLoss) and not (exact or loss.prefers_hessian(loss.shape[1] - 1)):
-        return TruncatedNewton(loss, penalty)
-    return DenseNewton(loss, penalty, exact or not penalty.l2.any())
+    newton: Callable[[], Stepper]
+    newton = partial(DenseNewton, loss, penalty, exact or not penalty.l2.any())
+    if exact or not isinstance(loss, RowLoss):
+        return newton()
+    if not loss.prefers_hessian(loss.shape[1] - 1):
+        newton = partial(TruncatedNewton, loss, penalty)
+    is_tall = not loss.is_sparse and loss.X.shape[0] > 2 * loss.X.shape[1]
+    if not (is_tall and penalty.l2[:-1][loss.movable[:-1]].all()):
+        return newton()
+    # Newton's method takes about two Hessians and six evaluations, and keeps most of `max_iter`.
+    passes, steps = 2 * loss.hessian_passes() + 6, settings.max_iter // 3
+    return QuasiNewton(
+        loss, penalty, settings.tol, newton, successor_passes=passes, max_steps=steps
+    )
 
 
 def _evaluate(loss: Loss, penalty: Penalty, theta: Array) -> Point:

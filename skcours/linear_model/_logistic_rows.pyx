@@ -5,7 +5,7 @@ have a single score: the log-odds of the second.
 """
 
 cimport cython
-from libc.math cimport fabs, log
+from libc.math cimport copysign, fabs, log
 from scipy.linalg.cython_blas cimport dgemm, dgemv
 
 from skcours._core.team cimport Team
@@ -15,6 +15,8 @@ import numpy as np
 
 cdef enum:
     BLOCK_ROWS = 256
+    # A product of so many softmax norms, each at most the number of classes, cannot overflow.
+    LOG_GROUP = 16
 
 cdef struct Link:
     const Py_ssize_t* labels
@@ -164,6 +166,27 @@ cdef double apply_link(
     return apply_softmax(link, start, count, scores, stride)
 
 
+cdef double weighted_log_sum(
+    double* values, const double* weights, Py_ssize_t count
+) noexcept nogil:
+    """Σ weights log(values), with one logarithm for each group of equal weights."""
+    cdef Py_ssize_t i, stop, start = 0
+    cdef double product, result = 0
+    cdef bint equal
+    while start < count:
+        stop, product, equal = min(start + LOG_GROUP, count), 1, True
+        for i in range(start, stop):
+            product *= values[i]
+            equal &= weights[i] == weights[start]
+        if equal:
+            result += weights[start] * log(product)
+        else:
+            for i in range(start, stop):
+                result += weights[i] * log(values[i])
+        start = stop
+    return result
+
+
 cdef double apply_sigmoid(
     const Link* link, Py_ssize_t start, Py_ssize_t count, double* scores
 ) noexcept nogil:
@@ -171,19 +194,21 @@ cdef double apply_sigmoid(
     cdef const double* weights = link.weights + start
     cdef double* probabilities = link.probabilities + start
     cdef double[BLOCK_ROWS] odds  # of the less likely class
-    cdef double margin, loss = 0
+    cdef double[BLOCK_ROWS] norms, targets, hinges
+    cdef double margin, is_likely
     cdef Py_ssize_t i
     for i in range(count):
-        odds[i] = -fabs(scores[i])
+        odds[i], targets[i] = -fabs(scores[i]), <int>labels[i]
     exp_in_place(&odds[0], count)
     for i in range(count):
-        margin = (2 * labels[i] - 1) * scores[i]
-        loss += weights[i] * (log(1 + odds[i]) + (fabs(margin) - margin) / 2)
+        margin = (2 * targets[i] - 1) * scores[i]
+        hinges[i] = weights[i] * (fabs(margin) - margin) / 2
+        norms[i] = 1 + odds[i]
     for i in range(count):
-        probabilities[i] = (1 if scores[i] > 0 else odds[i]) / (1 + odds[i])
-    for i in range(count):
-        scores[i] = weights[i] * (probabilities[i] - labels[i])
-    return loss
+        is_likely = 0.5 + copysign(0.5, scores[i])  # no branch, which would often be mispredicted
+        probabilities[i] = (is_likely + (1 - is_likely) * odds[i]) / norms[i]
+        scores[i] = weights[i] * (probabilities[i] - targets[i])
+    return total(&hinges[0], count) + weighted_log_sum(&norms[0], weights, count)
 
 
 cdef double apply_softmax(
@@ -211,8 +236,8 @@ cdef double apply_softmax(
         exp_in_place(row, count)
         for i in range(count):
             norms[i] += row[i]
+    loss += weighted_log_sum(&norms[0], weights, count)
     for i in range(count):
-        loss += weights[i] * log(norms[i])
         norms[i] = 1 / norms[i]
     for k in range(link.n_scores):
         row, probabilities = scores + k * stride, link.probabilities + k * link.n_rows + start

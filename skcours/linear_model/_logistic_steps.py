@@ -75,6 +75,28 @@ class _Damper:
         return self.caution * (point.violations / self.scale).max()
 
 
+def solve_with_history(
+    solve: Callable[[Array], Array], history: list[tuple[Array, Array]]
+) -> Array:
+    """An inverse Hessian times the last gradient, by the two-loop recursion of L-BFGS.
+
+    `solve` is the first guess at that inverse, and `history` holds flat positions and gradients.
+    """
+    differences = [(new[0] - old[0], new[1] - old[1]) for old, new in pairwise(history)]
+    pairs = [(move, change, bend) for move, change in differences if (bend := move @ change) > 0]
+    gradient, weights = history[-1][1], []
+    for move, change, bend in reversed(pairs):
+        weights.append(move @ gradient / bend)
+        gradient = gradient - weights[-1] * change
+    result = solve(gradient)
+    if pairs:
+        _, change, bend = pairs[-1]
+        result *= bend / (change @ solve(change))
+    for move, change, bend in pairs:
+        result += (weights.pop() - change @ result / bend) * move
+    return result
+
+
 class DenseNewton:
     """Newton's step for a smooth objective, from the factorised Hessian.
 
@@ -101,8 +123,9 @@ class DenseNewton:
             self.history.clear()
             self.factorise(point.theta, self.ridge + damping)
         self.history.append((position, gradient))
-        step = np.zeros_like(point.theta)
-        step[:, self.used] = -self.solve_corrected(gradient).reshape(len(step), -1) / self.scale
+        step = np.zeros(point.theta.shape)
+        move = solve_with_history(self.solve, self.history)
+        step[:, self.used] = -move.reshape(len(step), -1) / self.scale
         if self.damper:
             self.damper.aim = point.theta + step
         return step
@@ -121,7 +144,8 @@ class DenseNewton:
                 np.einsum("kjkj->j", blocks)[:, None, None] / n_scores**2
             )
         hessian = blocks.reshape(n_scores * width, -1)
-        hessian.flat[:: len(hessian) + 1] += np.tile(ridge, n_scores)
+        ridges = np.concatenate([ridge] * n_scores)
+        hessian.flat[:: len(hessian) + 1] += ridges
         self.root, failure = lapack.dpotrf(hessian.T, lower=True, clean=False)
         least = _SINGLE_PIVOT if self.single else _SINGULAR_PIVOT
         self.is_regular = (
@@ -134,7 +158,7 @@ class DenseNewton:
             self.factorise(theta, ridge)
             return
         # The pseudo-inverse, with a heavy ridge kept from dwarfing the other directions.
-        shrink = 1 / np.sqrt(1 + np.tile(ridge, n_scores))
+        shrink = 1 / np.sqrt(1 + ridges)
         values, vectors = eigh(hessian * np.outer(shrink, shrink), check_finite=False)
         kept = values > _SINGULAR_PIVOT / 10 * values[-1]
         self.root = shrink[:, None] * vectors[:, kept] / np.sqrt(values[kept])
@@ -143,24 +167,6 @@ class DenseNewton:
         if self.is_regular:
             return lapack.dpotrs(self.root, vector, lower=True)[0]
         return self.root @ (vector @ self.root)
-
-    def solve_corrected(self, gradient: Array) -> Array:
-        """The two-loop recursion of L-BFGS, over the steps since the factorisation."""
-        differences = [(new[0] - old[0], new[1] - old[1]) for old, new in pairwise(self.history)]
-        pairs = [
-            (move, change, bend) for move, change in differences if (bend := move @ change) > 0
-        ]
-        weights = []
-        for move, change, bend in reversed(pairs):
-            weights.append(move @ gradient / bend)
-            gradient = gradient - weights[-1] * change
-        result = self.solve(gradient)
-        if pairs:
-            _, change, bend = pairs[-1]
-            result *= bend / (change @ self.solve(change))
-        for move, change, bend in pairs:
-            result += (weights.pop() - change @ result / bend) * move
-        return result
 
 
 class TruncatedNewton:
@@ -195,7 +201,8 @@ class TruncatedNewton:
         """Roughly the inverse of the Hessian's diagonal block for one score, taken for them all."""
         loss, chances = self.loss, self.loss.probabilities(theta)
         weights = loss.shares * ((chances * (1 - chances)).mean(axis=0) + 1e-12)
-        if not loss.prefers_hessian(loss.shape[1] - 1, n_scores=1):
+        n_rows, n_features = loss.X.shape
+        if n_features > n_rows or not loss.prefers_hessian(n_features, n_scores=1):
             # A hundredth of the diagonal evens out the large columns, and leaves the eigenvalues
             # of the small ones clustered at the ridge, where they cost nothing.
             diagonal = self.l2 + weights.sum() * loss.scale**2 * np.where(self.l2 > 0, 0.01, 1)
@@ -242,7 +249,7 @@ class ProximalNewton:
         candidates = np.arange(len(origin))
         solver.solve(candidates, np.arange(1), np.ones((1, 2)), best, np.zeros(1, REPORT), 1, state)
 
-        step = np.zeros_like(point.theta)
+        step = np.zeros(point.theta.shape)
         step[scores, columns] = best[0] - origin
         step[:, -1] = root @ (intercept_pull - step[scores, columns] @ coupling)
         self.damper.aim = point.theta + step

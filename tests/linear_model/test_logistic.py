@@ -328,3 +328,24 @@ def test_memory(l1_ratio):
         (20_000, 20_000), density=2e-4, format="csr", random_state=np.random.default_rng(0)
     )
     assert peak_bytes(lambda: model.fit(X, y)) < 10e6
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_uncorrelated_columns_need_no_hessian(n_classes, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(3000, 80))
+    noise = random.gumbel(size=(3000, n_classes))
+    y = (X @ random.normal(size=(80, n_classes)) / 9 + noise).argmax(axis=1)
+    best = LogisticRegression(tol=1e-11).fit(X, y).objective_curve_[-1]
+    monkeypatch.delattr(RowLoss, "_pair_grams")
+    assert best <= LogisticRegression().fit(X, y).objective_curve_[-1] <= best * (1 + 1e-4)
+
+
+def test_signal_in_the_gap_between_near_copies():
+    # At the fit that ignores the duration, the standardised gradient is already below `tol`.
+    random = np.random.default_rng(0)
+    others, duration = random.normal(size=(4000, 40)), random.normal(size=4000)
+    start = 1e5 * random.normal(size=4000)
+    y = others[:, 0] + 2 * duration + random.logistic(size=4000) > 0
+    model = LogisticRegression().fit(np.column_stack([start, start + duration, others]), y)
+    assert_allclose(model.coef_[0, :3], [-2, 2, 1], atol=0.2)
