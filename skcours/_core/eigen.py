@@ -210,8 +210,8 @@ class _SearchSpace:
         return len(new) > 0
 
     def refresh(self, count: int, product: Product) -> None:
-        """Restart from a few Ritz vectors, with the leading `count` images computed afresh."""
-        self._rotate(min(self.size, len(self.basis) // 4))
+        """Restart from the better Ritz vectors, with the leading `count` images computed afresh."""
+        self._rotate(min(self.size, len(self.basis) // 2))
         rows = slice(0, min(count, self.size))
         self.images[rows] = self._image(self.basis[rows], product)
         self._project(slice(0, self.size))
