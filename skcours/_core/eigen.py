@@ -15,6 +15,7 @@ from skcours._core.typing import Array
 Product = Callable[[Array], Array]
 
 _EPSILON = np.finfo(float).eps
+_TINY = np.finfo(float).tiny
 # Rounding leaves residuals of about this share of the norm of A.
 _ROUNDING = 200 * _EPSILON
 # Pairs beyond those wanted widen the gap that sets the rate.
@@ -96,7 +97,7 @@ def largest_eigenpairs(
     directions = np.random.default_rng(0).uniform(-1, 1, (block, size))
     if start is not None:
         # A little of the random block stays, in case the guesses miss a direction altogether.
-        guesses = _unit_rows(start.T[:block])
+        guesses = _unit_rows(start.T[:block] / max(np.abs(start).max(), _TINY))
         directions[: len(guesses)] = guesses + 1e-3 * _unit_rows(directions[: len(guesses)])
 
     n_iter, last_exact = 0, np.inf
@@ -170,7 +171,7 @@ def _solve_directly(product: Product, count: int, exclude: Array) -> Eigenpairs:
     images = product(basis)
     values, rotation = dense_eigenpairs(basis.T @ images, count)
     vectors = basis @ rotation
-    residuals = np.linalg.norm(images @ rotation - vectors * values, axis=0)
+    residuals = np.hypot.reduce(images @ rotation - vectors * values, axis=0, initial=0)
     return Eigenpairs(values, vectors, residuals, 1, True)
 
 
@@ -217,11 +218,13 @@ class _SearchSpace:
         self._project(slice(0, self.size))
 
     def ritz_pairs(self, count: int) -> tuple[Array, Array, Array]:
-        """The leading Ritz values, their residual vectors in rows, and the norms of those."""
+        """The leading Ritz values, the directions of their residuals, and the norms of those."""
+        # In units of the norm of A, whose own square may overflow or underflow.
+        unit = max(self.norm, _TINY)
         values, rotation = self.values[:count], self.rotation[:count]
-        residuals = rotation @ self.images[: self.size]
-        residuals -= (values[:, None] * rotation) @ self.basis[: self.size]
-        return values, residuals, np.sqrt(np.einsum("ij,ij->i", residuals, residuals))
+        residuals = (rotation / unit) @ self.images[: self.size]
+        residuals -= (values[:, None] / unit * rotation) @ self.basis[: self.size]
+        return values, residuals, unit * np.sqrt(np.einsum("ij,ij->i", residuals, residuals))
 
     def ritz_vectors(self, count: int) -> Array:
         """The leading Ritz vectors, in columns."""

@@ -200,7 +200,8 @@ def _conjugate_gradients(
     last_energy = np.full(b.shape[1], np.inf)
 
     def unfinished() -> Array:
-        rounding = _EPSILON * preconditioner.trace * np.linalg.norm(x, axis=0)
+        # The squares of x itself overflow when the matrix is tiny.
+        rounding = np.linalg.norm(_EPSILON * preconditioner.trace * x, axis=0)
         return np.flatnonzero(np.linalg.norm(residual, axis=0) > np.maximum(goals, rounding))
 
     n_iter, active, definite = 0, unfinished(), True

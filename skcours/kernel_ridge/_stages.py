@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dnrm2  # which, unlike NumPy's norm, survives squares that overflow
 
 from skcours._core.centred_kernel import CentredKernel
 from skcours._core.eigen import Eigenpairs
@@ -53,12 +54,12 @@ def conjugate_gradients(
     while count < n_stages and (length := np.linalg.norm(residual)) > 1e-13 * np.linalg.norm(b):
         progress.update(f"stage {count + 1} of {n_stages}")
         image, parts = _times(matrix, residual), recurrence[count]
-        norm = max(norm, float(np.linalg.norm(image) / length))
+        norm = max(norm, float(dnrm2(image) / length))
         for _ in range(2):
             overlaps = images[:count] @ image
             image -= overlaps @ images[:count]
             parts[:count] += overlaps
-        parts[count] = np.linalg.norm(image)
+        parts[count] = dnrm2(image)
         if parts[count] <= max(_NEGLIGIBLE * norm, matrix.noise) * length:
             break
         images[count] = image / parts[count]

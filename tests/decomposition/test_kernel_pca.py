@@ -123,3 +123,10 @@ def test_all_components_of_too_many_rows_are_refused():
 def test_a_linear_kernel_that_underflows_is_refused():
     with pytest.raises(ValueError, match="too small"):
         KernelPCA().fit(np.random.default_rng(0).normal(size=(20, 2)) * 1e-170)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_the_matrix_free_solver_does_not_depend_on_the_unit(unit):
+    X = np.random.default_rng(0).normal(size=(900, 40))
+    expected = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:2] ** 2
+    assert_allclose(KernelPCA(2).fit(X * unit).eigenvalues_, expected * unit**2, rtol=1e-10)

@@ -100,3 +100,12 @@ def test_a_constant_kernel_predicts_the_mean(method):
     model = IterativeKernelRegressor(method=method).fit(np.ones((9, 2)), y)
     assert_allclose(model.predict([[1, 1], [2, 0]]), y.mean())
     assert model.filter_factors([0.0]).tolist() == [[0]] * model.n_iter_
+
+
+@pytest.mark.parametrize("method", ["cg", "landweber", "spectral"])
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_a_linear_fit_does_not_depend_on_the_unit_of_the_rows(method, unit):
+    X = np.random.default_rng(0).normal(size=(500, 30))
+    model = IterativeKernelRegressor(3, method=method, kernel="linear")
+    expected = model.fit(X, X[:, 0]).predict(X)
+    assert_allclose(model.fit(X * unit, X[:, 0]).predict(X * unit), expected, atol=1e-7)

@@ -114,3 +114,11 @@ def test_no_penalty_and_a_singular_kernel_give_least_squares():
 def test_bad_penalties(alpha, words):
     with pytest.raises(ValueError, match=words):
         KernelRidge(alpha).fit(*problem(9))
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_conjugate_gradients_do_not_depend_on_the_unit_of_the_rows(unit):
+    X = np.random.default_rng(0).normal(size=(600, 30))
+    expected = X @ np.linalg.solve(X.T @ X + np.eye(30), X.T @ X[:, 0] ** 2)
+    model = KernelRidge(unit**2, solver="cg").fit(X * unit, X[:, 0] ** 2)
+    assert_allclose(model.predict(X * unit), expected, atol=1e-7)
