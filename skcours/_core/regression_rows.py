@@ -20,6 +20,7 @@ from skcours._core.memory import check_memory
 from skcours._core.moments import ColumnMoments, check_no_underflow, column_moments
 from skcours._core.regression_loops import absorb_rows
 from skcours._core.row_grams import weighted_gram
+from skcours._core.rows import subtract_centre
 from skcours._core.threads import map_in_threads, raise_if_cancelled
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
@@ -221,12 +222,9 @@ class RegressionRows:
         X, shift = sparse.csr_array(self.X, dtype=np.float64), self.origin[:p]
         # Centring after a product cancels digits if the mean exceeds the deviation. Such a column
         # is more than half full, so it is centred outright.
-        full = np.flatnonzero(np.abs(shift) > np.sqrt(self.moments.variance[:p]))
-        if len(full):
-            parts = np.tile(shift[full], n), np.tile(full, n), np.arange(n + 1) * len(full)
-            X = X - sparse.csr_array(parts, shape=(n, p))
-            shift = shift.copy()
-            shift[full] = 0
+        full = np.abs(shift) > np.sqrt(self.moments.variance[:p])
+        if full.any():
+            X, shift = subtract_centre(X, np.where(full, shift, 0)), np.where(full, 0, shift)
         roots = np.ones(n) if self.weights is None else np.sqrt(self.weights)
         if self.weights is not None:
             data = X.data * np.repeat(roots, np.diff(X.indptr))

@@ -5,6 +5,7 @@ from libc.limits cimport INT_MAX
 from libc.math cimport sqrt
 from scipy.linalg.cython_blas cimport dgemm, dgemv, dsyrk, sgemm, ssyrk
 
+from skcours._core.prefetch cimport prefetch
 from skcours._core.pulse cimport Pulse
 from skcours._core.team cimport Task, Team
 from skcours._core.vector cimport axpy
@@ -15,17 +16,6 @@ import numpy as np
 from scipy import sparse
 
 from skcours._core.threads import raise_if_cancelled, serial_blas
-
-
-cdef extern from * nogil:
-    """
-    #ifdef __GNUC__
-    #define sk_prefetch(address) __builtin_prefetch(address)
-    #else
-    #define sk_prefetch(address)
-    #endif
-    """
-    void prefetch "sk_prefetch"(const void* address)
 
 cdef enum:
     BLOCK_ROWS = 256

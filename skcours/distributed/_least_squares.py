@@ -13,11 +13,9 @@ from skcours._core.typing import Array
 from skcours.distributed._blocks import Block, Blocks
 from skcours.distributed._classes import Classes, find_classes
 from skcours.distributed._folds import sum_by_fold
-from skcours.linear_model._ridge_cv import LeftOutErrors
+from skcours.linear_model._left_out_errors import LeftOutErrors
+from skcours.linear_model._ridge import signed_targets
 from skcours.linear_model._spectrum import Spectrum
-
-# The leave-one-out residuals that a worker holds at once.
-_MAX_RESIDUALS = 2**18
 
 
 def _r2(errors: Array, variances: Array) -> Array:
@@ -53,9 +51,8 @@ def _factor(centred: bool, block: Block) -> RegressionRows:
 
 
 def _factor_of_classes(centred: bool, classes: Classes, block: Block) -> Any:
-    block, n_classes = classes.encode(block), len(classes.labels)
-    members = block.y[:, None] == (1 if n_classes <= 2 else np.arange(n_classes))
-    block = block._replace(y=np.where(members, 1.0, -1.0))
+    block = classes.encode(block)
+    block = block._replace(y=signed_targets(block.y, len(classes.labels)))
     return _factor(centred, block) if block.weights.any() else None
 
 
@@ -124,7 +121,4 @@ def _left_out_errors(
 ) -> LeftOutErrors:
     rows = RegressionRows.of(block.X, block.y, None, centred=whole.centred).within(whole)
     rows = replace(rows, weights=block.weights)
-    step = max(_MAX_RESIDUALS // (rows.Y.shape[1] * len(alphas)), 1)
-    parts = (rows.part(start, start + step) for start in range(0, len(block.y), step))
-    errors = (LeftOutErrors.of(spectrum.leave_one_out(p, alphas), p, per_target) for p in parts)
-    return reduce(LeftOutErrors.merge, errors)
+    return LeftOutErrors.of_blocks(spectrum, rows, alphas, per_target)

@@ -3,7 +3,8 @@
 from skcours.linear_model._elastic_net import ElasticNet, Lasso
 from skcours.linear_model._elastic_net_cv import ElasticNetCV, LassoCV
 from skcours.linear_model._elastic_net_path import enet_path, lasso_path
-from skcours.linear_model._lars import Lars, LassoLars, lars_path
+from skcours.linear_model._lars import Lars, LassoLars
+from skcours.linear_model._lars_path import lars_path
 from skcours.linear_model._least_squares import LinearRegression
 from skcours.linear_model._logistic import LogisticRegression
 from skcours.linear_model._logistic_cv import LogisticRegressionCV

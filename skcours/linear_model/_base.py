@@ -1,12 +1,16 @@
-"""What the penalised linear models share: a penalty for each feature.
+"""What the penalised linear models share: a penalty for each feature, and grids of alphas.
 
 With `penalty_weights` v and column scales s (1 unless `standardize`), the penalties are
 Σ v_j |s_j a_j| and Σ v_j (s_j a_j)². The weights are used as given, never renormalised.
 """
 
+import numbers
+
 import numpy as np
+from sklearn.utils import check_scalar
 
 from skcours._core.parameters import ARRAY_LIKE, BOOLEAN, Rules
+from skcours._core.regression_rows import RegressionRows
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_matrix
 
@@ -27,3 +31,34 @@ def check_penalty_weights(penalty_weights: Data, n_features: int) -> Array:
     if weights.min() < 0:
         raise ValueError("penalty_weights must be non-negative; 0 leaves a feature unpenalised.")
     return weights
+
+
+def l1_weights(rows: RegressionRows, penalty_weights: Data, standardize: bool) -> Array:
+    """The factor v_j of each coefficient's size in the penalty."""
+    weights = check_penalty_weights(penalty_weights, rows.n_features)
+    return weights * rows.scales() if standardize else weights
+
+
+def ridge_metric(rows: RegressionRows, penalty_weights: Data, standardize: bool) -> Array:
+    """The factor of each squared coefficient in the penalty."""
+    weights = check_penalty_weights(penalty_weights, rows.n_features)
+    return weights * rows.scales() ** 2 if standardize else weights
+
+
+def check_alphas(alphas: Data, *, allow_zero: bool = True) -> Array:
+    """A given grid as finite, non-negative float64 values, in the order given."""
+    if len(alphas) == 0:
+        raise ValueError("alphas must hold at least one value.")
+    ends = "left" if allow_zero else "neither"
+    for position, alpha in enumerate(alphas):
+        if not (isinstance(alpha, float) and 0 < alpha < np.inf):
+            name = f"alphas[{position}]"
+            check_scalar(alpha, name, numbers.Real, min_val=0.0, include_boundaries=ends)
+            if not np.isfinite(alpha):
+                raise ValueError(f"{name} == {alpha}, must be finite.")
+    return np.array(alphas, dtype=np.float64)
+
+
+def falling_alphas(alphas: Data) -> Array:
+    """`check_alphas`, from the largest to the smallest."""
+    return np.sort(check_alphas(alphas))[::-1].copy()

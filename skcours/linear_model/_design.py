@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from skcours._core.moments import ColumnMoments
+from skcours._core.rows import subtract_centre
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import FLOAT_DTYPES
 
@@ -65,9 +66,4 @@ def lay_out(X: Matrix, offsets: Array, *, by_columns: bool) -> Matrix:
         return np.asfortranarray(X, np.float64)
 
     X = (X.tocsc() if by_columns else X).astype(np.float64, copy=False)
-    if not shifted:
-        return X
-    ones = sparse.csc_array(np.ones((X.shape[0], 1)))
-    X = (X - ones @ sparse.csc_array(offsets[None])).tocsc()
-    X.sort_indices()
-    return X
+    return subtract_centre(X, offsets).tocsc() if shifted else X

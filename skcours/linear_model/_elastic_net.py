@@ -17,7 +17,7 @@ from skcours.linear_model._base import check_penalty_weights
 from skcours.linear_model._design import DESIGN_CHECKS
 from skcours.linear_model._elastic_net_driver import Settings, solve_path, warn_unless_converged
 from skcours.linear_model._elastic_net_path import DESCENT_RULES, check_gram, enet_path, lasso_path
-from skcours.linear_model._least_squares_sums import Moments, Quadratic, pose
+from skcours.linear_model._least_squares_sums import JointMoments, Quadratic, pose
 
 
 def settings_of(model: Any, l1_ratio: float, n_features: int) -> Settings:
@@ -164,7 +164,7 @@ class ElasticNet(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         problem = pose(X, Y, weights, self.fit_intercept, n_solutions=Y.shape[1])
         return self._fit_quadratic(problem, y.ndim, X.dtype)
 
-    def _fit_moments(self, moments: Moments, y_ndim: int = 1, dtype: Any = np.float64) -> Self:
+    def _fit_moments(self, moments: JointMoments, y_ndim: int = 1, dtype: Any = np.float64) -> Self:
         """Fit on sums over rows, wherever they were gathered."""
         check_parameters(self)
         self.n_features_in_ = moments.n_features

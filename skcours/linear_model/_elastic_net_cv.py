@@ -1,12 +1,12 @@
 """The lasso and the elastic net, with the penalty chosen by cross-validation."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.model_selection import LeaveOneOut, check_cv
+from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
@@ -16,7 +16,7 @@ from sklearn.utils.metadata_routing import (
 )
 
 from skcours._core.cv_rule import CV_RULE, choose_candidate, mean_and_standard_error
-from skcours._core.folds import Fold, map_folds, routing_enabled, weighty_folds
+from skcours._core.folds import map_folds, routing_enabled, weighty_folds
 from skcours._core.linear import LinearRegressorMixin
 from skcours._core.parameters import (
     ARRAY_LIKE,
@@ -29,81 +29,27 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
-from skcours._core.threads import map_in_threads
-from skcours._core.typing import Array, Data, Matrix
+from skcours._core.typing import Array, Data
 from skcours._core.validation import check_input, check_target, check_weights
+from skcours.linear_model._base import falling_alphas
 from skcours.linear_model._design import DESIGN_CHECKS, naming_non_finite
 from skcours.linear_model._elastic_net import settings_of
 from skcours.linear_model._elastic_net_driver import (
-    Path,
     Settings,
     alpha_grid,
     solve_path,
     warn_unless_converged,
 )
+from skcours.linear_model._elastic_net_folds import MIN_PARALLEL_SIZE, Poser, pose_folds, pose_parts
 from skcours.linear_model._elastic_net_path import (
     DESCENT_RULES,
-    check_alphas,
     enet_path,
     lasso_path,
 )
-from skcours.linear_model._least_squares_sums import ColumnDesign, Moments, Quadratic, prefers_gram
-
-#: A fold, ready to solve: its training problem, and the held-out error of each model of a path.
-PosedFold = tuple[Quadratic, Callable[[Path], Array]]
-
-# With fewer entries in X than this, the folds finish before a thread would have started.
-_MIN_PARALLEL_SIZE = 20_000
-# Pooling all but one part for each fold takes time quadratic in their number.
-_MAX_POOLED_PARTS = 200
+from skcours.linear_model._least_squares_sums import JointMoments, Quadratic
 
 
-def _pose_on_moments(fit_intercept: bool, train: Sequence[Moments], test: Moments) -> PosedFold:
-    def errors(path: Path) -> Array:
-        return test.mean_squared_errors(path.coefs, path.intercepts)
-
-    return Moments.pool(train).quadratic(fit_intercept), errors
-
-
-def _pose_on_reweighted_rows(
-    fit_intercept: bool, X: Array, Y: Array, weights: Array, fold: Fold
-) -> PosedFold:
-    train = Moments.of_rows(X, Y, fold.training_weights(weights))
-    return _pose_on_moments(fit_intercept, [train], _moments_of(X, Y, weights, fold.test))
-
-
-def _pose_on_columns(design: ColumnDesign, Y: Array, fold: Fold) -> PosedFold:
-    def errors(path: Path) -> Array:
-        X, used, test = design.X, path.support, fold.test
-        coefs = path.coefs[:, used]
-        held_out = X[np.ix_(test, used)] if isinstance(X, np.ndarray) else X[test][:, used]
-        intercepts = path.intercepts + coefs @ design.offsets[used]
-        residuals = held_out @ coefs.T + intercepts - Y[test]
-        weights = design.weights[test]
-        return weights / weights.sum() @ residuals**2
-
-    return design.quadratic(Y, fold.training_weights(design.weights)), errors
-
-
-def _moments_of(X: Array, Y: Array, weights: Array, rows: Array) -> Moments:
-    consecutive = (np.diff(rows) == 1).all()
-    chosen = slice(rows[0], rows[-1] + 1) if consecutive else rows
-    return Moments.of_rows(X[chosen], Y[chosen], weights[chosen])
-
-
-def _is_partition(folds: list[Fold], n_rows: int) -> bool:
-    """Whether each row is held out once, and trains in all the other folds."""
-
-    def covers_once(*parts: Array) -> bool:
-        counts = np.bincount(np.concatenate(parts), minlength=n_rows)
-        return bool((counts == 1).all())
-
-    return covers_once(*(fold.test for fold in folds)) and all(covers_once(*f) for f in folds)
-
-
-def _score_fold(
-    grids: list[tuple[Settings, Array]], pose: Callable[[], PosedFold]
-) -> tuple[Array, Array]:
+def _score_fold(grids: list[tuple[Settings, Array]], pose: Poser) -> tuple[Array, Array]:
     """The held-out errors and the solver's reports, each of shape (n_l1_ratios, n_alphas)."""
     problem, errors_of = pose()
     errors, reports = [], []
@@ -154,13 +100,14 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
         y = column_or_1d(y, warn=True)
         weights = check_weights(sample_weight, len(y))
         folds = weighty_folds(check_cv(self.cv).split(X, y, **split_params), weights)
+        n_alphas = self.alphas if np.ndim(self.alphas) == 0 else np.size(self.alphas)
         with naming_non_finite(X):
-            whole, posers = self._pose_folds(X, y[:, None], weights, folds)
-        return self._search(whole, posers, X.dtype, X.size >= _MIN_PARALLEL_SIZE)
+            whole, posers = pose_folds(X, y[:, None], weights, folds, self.fit_intercept, n_alphas)
+        return self._search(whole, posers, X.dtype, X.size >= MIN_PARALLEL_SIZE)
 
     def _fit_moments(
         self,
-        parts: Sequence[Moments],
+        parts: Sequence[JointMoments],
         splits: Iterable[tuple[Any, Any]] | None = None,
         dtype: Any = np.float64,
     ) -> Self:
@@ -170,45 +117,7 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
         """
         check_parameters(self)
         self.n_features_in_ = parts[0].n_features
-        return self._search(*self._pose_parts(parts, splits), dtype, parallel=True)
-
-    def _pose_parts(
-        self, parts: Sequence[Moments], splits: Iterable[tuple[Any, Any]] | None = None
-    ) -> tuple[Quadratic, list[Any]]:
-        # Training parts are pooled: subtracting the others from the whole could cancel every digit.
-        weights = np.array([part.total_weight for part in parts])
-        posers = [
-            partial(
-                _pose_on_moments,
-                self.fit_intercept,
-                [parts[k] for k in train],
-                Moments.pool([parts[k] for k in test]),
-            )
-            for train, test in weighty_folds(splits or LeaveOneOut().split(weights), weights)
-        ]
-        return Moments.pool(parts).quadratic(self.fit_intercept), posers
-
-    def _pose_folds(
-        self, X: Matrix, Y: Array, weights: Array, folds: list[Fold]
-    ) -> tuple[Quadratic, list[Any]]:
-        """The problem on all rows, and for each fold a function that gives its `PosedFold`."""
-        n_alphas = self.alphas if np.ndim(self.alphas) == 0 else np.size(self.alphas)
-        if not prefers_gram(X, n_alphas * len(folds)):
-            design = ColumnDesign(X, weights, self.fit_intercept)
-            posers = [partial(_pose_on_columns, design, Y, fold) for fold in folds]
-            return design.quadratic(Y, weights), posers
-        # One pass serves all the folds of a partition, if their matrices take less room than X.
-        few = len(folds) <= min(X.shape[0] / X.shape[1] / 2, _MAX_POOLED_PARTS)
-        if few and _is_partition(folds, len(weights)):
-            parts = map_in_threads(
-                lambda fold: _moments_of(X, Y, weights, fold.test),
-                folds,
-                parallel=X.size >= _MIN_PARALLEL_SIZE,
-            )
-            return self._pose_parts(parts)
-        pose = partial(_pose_on_reweighted_rows, self.fit_intercept, X, Y, weights)
-        whole = Moments.of_rows(X, Y, weights).quadratic(self.fit_intercept)
-        return whole, [partial(pose, fold) for fold in folds]
+        return self._search(*pose_parts(parts, self.fit_intercept, splits), dtype, parallel=True)
 
     def _grids(self, whole: Quadratic) -> list[tuple[Settings, Array]]:
         """The settings and the alphas for each l1_ratio."""
@@ -219,12 +128,12 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
             if np.ndim(self.alphas) == 0:
                 grids.append((settings, alpha_grid(whole, settings, self.alphas, self.eps)))
             else:
-                grids.append((settings, check_alphas(self.alphas)))
+                grids.append((settings, falling_alphas(self.alphas)))
         if not grids:
             raise ValueError("l1_ratio must hold at least one value.")
         return grids
 
-    def _search(self, whole: Quadratic, posers: list[Any], dtype: Any, parallel: bool) -> Self:
+    def _search(self, whole: Quadratic, posers: list[Poser], dtype: Any, parallel: bool) -> Self:
         grids = self._grids(whole)
         with Progress(type(self).__name__, self.verbose) as progress:
             score = partial(_score_fold, grids)

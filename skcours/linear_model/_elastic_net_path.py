@@ -1,11 +1,9 @@
 """Lasso and elastic net solutions along a grid of alphas."""
 
-import numbers
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_scalar
 
 from skcours._core.parameters import (
     ARRAY_LIKE,
@@ -22,17 +20,17 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
-from skcours._core.typing import Array, Data, Matrix
+from skcours._core.typing import Data, Matrix
 from skcours._core.validation import check_matrix, check_target, check_weights
-from skcours.linear_model._base import PENALTY_RULES, check_penalty_weights
+from skcours.linear_model._base import PENALTY_RULES, check_penalty_weights, falling_alphas
 from skcours.linear_model._design import DESIGN_CHECKS
 from skcours.linear_model._elastic_net_driver import (
     Settings,
     alpha_grid,
-    solve_group_path,
     solve_path,
     warn_unless_converged,
 )
+from skcours.linear_model._group_descent import solve_group_path
 from skcours.linear_model._least_squares_sums import pose
 
 #: The rules that the path functions and the estimators share.
@@ -61,15 +59,6 @@ _PATH_RULES: Rules = {
     "check_input": [BOOLEAN],
 }
 _SOLVER_DEFAULTS = {"tol": 1e-4, "max_iter": 1000, "random_state": None, "selection": "cyclic"}
-
-
-def check_alphas(alphas: Data) -> Array:
-    """A given grid as non-negative floats, from the largest to the smallest."""
-    for position, alpha in enumerate(alphas):
-        if not (isinstance(alpha, float) and alpha >= 0):
-            check_scalar(alpha, f"alphas[{position}]", numbers.Real, min_val=0.0)
-    alphas = check_matrix(alphas, "alphas", ensure_2d=False)
-    return np.sort(alphas)[::-1].copy()
 
 
 def check_gram(precompute: Data, X: Matrix) -> None:
@@ -189,7 +178,7 @@ def enet_path(
             raise ValueError(f"coef_init must have shape {shape}; got {coef_init.shape}.")
     if alphas is None or isinstance(alphas, str):
         alphas = 100 if isinstance(n_alphas, str) else n_alphas
-    grid = None if np.isscalar(alphas) else check_alphas(alphas)
+    grid = None if np.isscalar(alphas) else falling_alphas(alphas)
 
     penalty_weights = check_penalty_weights(penalty_weights, X.shape[1])
     settings = Settings(

@@ -13,7 +13,6 @@ from skcours._core.rank import blas_for, solve_upper, try_cholesky
 from skcours._core.regression_rows import RegressionRows
 from skcours._core.threads import raise_if_cancelled
 from skcours._core.typing import Array
-from skcours.linear_model._base import check_penalty_weights
 from skcours.linear_model._homotopy import Homotopy
 
 # A Cholesky factor of XᵀX stands in for the rows if it keeps 12 digits.
@@ -33,12 +32,6 @@ class LarsPath(NamedTuple):
     events: list[tuple[int, Literal["enter", "leave"]]]
     #: Whether the path came down to the level asked for.
     complete: bool
-
-
-def l1_weights(rows: RegressionRows, penalty_weights: object, standardize: bool) -> Array:
-    """The factor v_j of each coefficient's size in the penalty."""
-    weights = check_penalty_weights(penalty_weights, rows.n_features)
-    return weights * rows.scales() if standardize else weights
 
 
 def _smallest_problem(rows: RegressionRows) -> tuple[Array, Array]:

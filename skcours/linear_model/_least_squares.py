@@ -43,7 +43,7 @@ def store_coefficients(
     model.intercept_ = (intercept[0] if y_ndim == 1 else intercept) if rows.centred else 0.0
 
 
-def warn_if_unconverged(model: Any, fit: LeastSquaresFit, advice: str) -> None:
+def warn_unless_converged(model: Any, fit: LeastSquaresFit, advice: str) -> None:
     if not fit.converged:
         warnings.warn(
             f"{type(model).__name__} did not converge after {fit.n_iter.max()} iterations: the "
@@ -151,7 +151,7 @@ class LinearRegression(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
     def _fit_rows(self, rows: RegressionRows, y_ndim: int) -> Self:
         """Fit on validated rows, which may be the merged factors of many blocks."""
         fit = solve_least_squares(rows, positive=self.positive, tol=self.tol)
-        warn_if_unconverged(self, fit, "X is nearly singular: raise tol, or use Ridge.")
+        warn_unless_converged(self, fit, "X is nearly singular: raise tol, or use Ridge.")
         store_coefficients(
             self, rows, fit.coef, fit.intercept, flat_coef=y_ndim == 1, y_ndim=y_ndim
         )

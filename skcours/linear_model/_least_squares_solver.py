@@ -25,7 +25,8 @@ from skcours.linear_model._least_squares_iterative import (
     violation,
 )
 from skcours.linear_model._refinement import can_refine, refine
-from skcours.linear_model._spectrum import MIN_RCOND, Kernel, stable_spectrum
+from skcours.linear_model._row_products import RowProducts
+from skcours.linear_model._spectrum import MIN_RCOND, stable_spectrum
 
 # With refinement to follow, a Cholesky factor need only get some digits right.
 _MIN_REFINED_RCOND = 1e-10
@@ -94,25 +95,27 @@ def _by_gram(rows: RegressionRows, gram: Array, penalty: Array) -> LeastSquaresF
     return fit._replace(rank=p, singular=_singular_values(cholesky.triangle, rows))
 
 
-def _by_kernel(rows: RegressionRows, kernel: Kernel, alpha: float) -> LeastSquaresFit | None:
+def _by_row_products(
+    rows: RegressionRows, products: RowProducts, alpha: float
+) -> LeastSquaresFit | None:
     least = MIN_RCOND if alpha > 0 or rows.dtype == np.float32 else _MIN_PLAIN_RCOND / len(rows.Y)
-    cholesky = try_cholesky(kernel.lifted(+1), least, alpha)
+    cholesky = try_cholesky(products.lifted(+1), least, alpha)
     if cholesky is None:
         return None
     # The weakest direction must also stand clear of the columns' rounding noise.
-    noise = (rows.noise**2 * kernel.inverse_metric)[rows.norms[: rows.n_features] > 0]
-    if noise.max(initial=0) > cholesky.rcond * kernel.size + alpha:
+    noise = (rows.noise**2 * products.inverse_metric)[rows.norms[: rows.n_features] > 0]
+    if noise.max(initial=0) > cholesky.rcond * products.size + alpha:
         return None
-    dual = cholesky.solve(kernel.targets)
-    coef = kernel.primal(dual[:, None])[0]
+    dual = cholesky.solve(products.targets)
+    coef = products.primal(dual[:, None])[0]
     # The gradient is Xᵀ times this, so its length bounds the violation.
-    error = np.linalg.norm(kernel.targets - kernel.matrix @ dual - alpha * dual, axis=0)
+    error = np.linalg.norm(products.targets - products.matrix @ dual - alpha * dual, axis=0)
     worst = (error / np.maximum(rows.norms[rows.n_features :], np.finfo(float).tiny)).max()
     fit = LeastSquaresFit(coef, rows.intercept(coef), worst, np.ones(len(error), dtype=np.int32))
     if alpha > 0:
         return fit
-    rank = len(dual) - kernel.free.rank
-    squares = linalg.eigvalsh(kernel.matrix)[::-1][: min(rows.n_rows, rows.n_features)]
+    rank = len(dual) - products.free.rank
+    squares = linalg.eigvalsh(products.matrix)[::-1][: min(rows.n_rows, rows.n_features)]
     squares[rank:] = 0
     return fit._replace(rank=rank, singular=np.sqrt(squares))
 
@@ -191,10 +194,10 @@ def solve_least_squares(
             return LeastSquaresFit(coef, rows.intercept(coef), worst, n_iter, converged)
     # On many rows of few columns, QR costs little more than a Gram matrix that may be singular.
     if not (force_qr or rows.compressed or (alpha == 0 and p <= _NARROW and n >= _NARROW * 100)):
-        sums = Kernel(rows, metric) if rows.is_wide else rows.gram()
+        sums = RowProducts(rows, metric) if rows.is_wide else rows.gram()
         with blas_for(min(n, p)):
-            if isinstance(sums, Kernel):
-                fit = _by_kernel(rows, sums, alpha)
+            if isinstance(sums, RowProducts):
+                fit = _by_row_products(rows, sums, alpha)
             else:
                 fit = _by_gram(rows, sums, penalty)
         if fit is not None:

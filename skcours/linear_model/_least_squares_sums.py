@@ -1,7 +1,7 @@
 """The quadratic ½ Σ_i s_i (y_i − b − x_iᵀw)², with shares s_i that sum to 1, posed for descent.
 
-It comes from `Moments`, which are sums over rows and so can be gathered block by block, or from
-the columns of X where a Gram matrix would cost too much.
+It comes from `JointMoments`, which are sums over rows and so can be gathered block by block, or
+from the columns of X where a Gram matrix would cost too much.
 """
 
 from collections.abc import Callable, Sequence
@@ -53,7 +53,7 @@ def _origin(X: Matrix, weights: Array) -> Array:
     return np.minimum(np.maximum(rows.min(axis=0), 0), rows.max(axis=0), dtype=np.float64)
 
 
-class Moments(NamedTuple):
+class JointMoments(NamedTuple):
     """The weighted mean and covariance of the rows of [X, Y]; the divisor is `total_weight`."""
 
     total_weight: float
@@ -62,7 +62,7 @@ class Moments(NamedTuple):
     n_features: int
 
     @classmethod
-    def of_rows(cls, X: Matrix, Y: Array, weights: Array) -> "Moments":
+    def of_rows(cls, X: Matrix, Y: Array, weights: Array) -> "JointMoments":
         """The moments of validated rows, which may be none. Y has a column for each target."""
         n_rows, n_features = X.shape
         total, width = float(weights.sum()), n_features + Y.shape[1]
@@ -86,7 +86,7 @@ class Moments(NamedTuple):
         return cls(total, mean, covariance, n_features)
 
     @classmethod
-    def pool(cls, parts: Sequence["Moments"]) -> "Moments":
+    def pool(cls, parts: Sequence["JointMoments"]) -> "JointMoments":
         """The moments of all the parts' rows together."""
         first, *others = [part for part in parts if part.total_weight > 0] or parts[:1]
         if not others:
@@ -177,5 +177,5 @@ def pose(X: Matrix, Y: Array, weights: Array, fit_intercept: bool, n_solutions: 
     """The least squares problem on validated data, in the form that suits its shape."""
     with naming_non_finite(X):
         if prefers_gram(X, n_solutions):
-            return Moments.of_rows(X, Y, weights).quadratic(fit_intercept)
+            return JointMoments.of_rows(X, Y, weights).quadratic(fit_intercept)
         return ColumnDesign(X, weights, fit_intercept).quadratic(Y, weights)

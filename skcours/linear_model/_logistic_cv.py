@@ -1,7 +1,6 @@
 """Logistic regression with its penalty chosen by cross-validation."""
 
 import warnings
-from inspect import signature
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -24,14 +23,16 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
+from skcours._core.scoring import metadata_of_rows, weighted_score
 from skcours._core.typing import Array, Data, Matrix
-from skcours.linear_model._logistic import NAMED_RATIOS, LogisticModel, LogisticRegression
+from skcours.linear_model._logistic import LogisticRegression
+from skcours.linear_model._logistic_base import NAMED_RATIOS, LogisticModel
 from skcours.linear_model._logistic_driver import (
     Settings,
     Solution,
     solve_logistic,
     solve_logistic_path,
-    warn_of_failures,
+    warn_unless_converged,
 )
 from skcours.linear_model._logistic_loss import RowLoss, Totals
 from skcours.linear_model._logistic_path import PATH_RULES, check_Cs
@@ -45,6 +46,7 @@ _PROBABILITY_METRICS = {
     "d2_log_loss_score": metrics.d2_log_loss_score,
     "d2_brier_score": metrics.d2_brier_score,
 }
+_OF_THE_REFIT = ("kkt_violation_", "separated_", "objective_curve_", "log_likelihood_curve_")
 
 
 class _Search(NamedTuple):
@@ -55,7 +57,7 @@ class _Search(NamedTuple):
     design: Matrix
     offsets: Array
     classes: Array
-    labels: Array
+    codes: Array
     #: They include those of the classes.
     weights: Array
     fit_intercept: bool
@@ -67,8 +69,8 @@ class _Search(NamedTuple):
 
     def run(self, fold: Fold) -> tuple[list[Solution], list[float]]:
         weights = fold.training_weights(self.weights)
-        totals = Totals.of_rows(self.X, self.labels, weights, len(self.classes))
-        loss = RowLoss(self.design, self.offsets, self.labels, weights, totals, self.fit_intercept)
+        totals = Totals.of_rows(self.X, self.codes, weights, len(self.classes))
+        loss = RowLoss(self.design, self.offsets, self.codes, weights, totals, self.fit_intercept)
         paths = [solve_logistic_path(loss, self.Cs, settings) for settings in self.settings]
         solutions = [solution for path in paths for solution in path]
         return solutions, self.scores(solutions, fold.test)
@@ -76,11 +78,8 @@ class _Search(NamedTuple):
     def scores(self, solutions: list[Solution], test: Array) -> list[float]:
         # Named scorers see class codes, so that the second of two classes is the positive one.
         classes = self.classes if callable(self.scoring) else np.arange(len(self.classes))
-        X, y = self.X[test], classes[self.labels[test]]
-        params = {
-            name: np.asarray(value)[test] if np.shape(value)[:1] == self.labels.shape else value
-            for name, value in self.score_params.items()
-        }
+        X, y = self.X[test], classes[self.codes[test]]
+        params = metadata_of_rows(self.score_params, test, len(self.codes))
         model, scores = LogisticRegression(), []
         model.classes_, model.n_features_in_ = classes, X.shape[1]
         for solution in solutions:
@@ -95,7 +94,7 @@ class _Search(NamedTuple):
             metric = _PROBABILITY_METRICS[self.scoring]
             value = metric(y, model.predict_proba(X), labels=model.classes_, **params)
             return -value if self.scoring.startswith("neg_") else value
-        return get_scorer(self.scoring)(model, X, y, **params)
+        return weighted_score(get_scorer(self.scoring), model, X, y, params)
 
 
 @public
@@ -225,14 +224,14 @@ class LogisticRegressionCV(LogisticModel):
         """
         check_parameters(self)
         self.Cs_, ratios = check_Cs(self.Cs), self._check_ratios()
-        X, labels, weights = self._check_rows(X, y, sample_weight)
+        X, codes, weights = self._check_rows(X, y, sample_weight)
         split_params, score_params = self._route(None if sample_weight is None else weights, params)
-        loss = self._pose(X, labels, weights, for_descent=max(ratios) > 0)
-        cv = check_cv(self.cv, labels, classifier=True)
-        folds = weighty_folds(cv.split(X, self.classes_[labels], **split_params), loss.weights)
+        loss = self._pose(X, codes, weights, for_descent=max(ratios) > 0)
+        cv = check_cv(self.cv, codes, classifier=True)
+        folds = weighty_folds(cv.split(X, self.classes_[codes], **split_params), loss.weights)
         settings = [self._settings(ratio, loss) for ratio in ratios]
         search = _Search(
-            X, loss.X, loss.offsets, self.classes_, labels, loss.weights,
+            X, loss.X, loss.offsets, self.classes_, codes, loss.weights,
             self.fit_intercept, self.Cs_, settings, self._scoring(), score_params,
         )  # fmt: skip
         with Progress(type(self).__name__, self.verbose) as progress:
@@ -254,14 +253,9 @@ class LogisticRegressionCV(LogisticModel):
             self._keep_solution(solutions[-1], X.dtype)
         else:
             self._keep_parameters(average, X.dtype)
-            for name in (
-                "kkt_violation_",
-                "separated_",
-                "objective_curve_",
-                "log_likelihood_curve_",
-            ):
+            for name in _OF_THE_REFIT:
                 self.__dict__.pop(name, None)
-        warn_of_failures(solutions, settings[0])
+        warn_unless_converged(solutions, settings[0])
         paths = paths if self.fit_intercept else paths[..., :-1]
         self._keep_search(C, ratio, scores, paths.astype(X.dtype), n_iter.reshape(shape))
         return self
@@ -331,13 +325,6 @@ class LogisticRegressionCV(LogisticModel):
         if routing_enabled(self, "fit", params):
             routed = process_routing(self, "fit", **weighted, **params)
             return routed.splitter.split, routed.scorer.score
-        if weighted and not _takes_weights(get_scorer(self._scoring())):
-            warnings.warn(
-                f"The scoring {self.scoring} does not support sample_weight, so the held-out "
-                "scores are unweighted.",
-                stacklevel=3,
-            )
-            return {}, {}
         return {}, weighted
 
     def score(self, X: Data, y: Data, sample_weight: Data = None, **score_params: Any) -> float:
@@ -382,7 +369,3 @@ class LogisticRegressionCV(LogisticModel):
             .add(splitter=self.cv, method_mapping=splitting)
             .add(scorer=get_scorer(self._scoring()), method_mapping=scoring)
         )
-
-
-def _takes_weights(scorer: Any) -> bool:
-    return "sample_weight" in signature(scorer).parameters

@@ -265,7 +265,7 @@ def _uncentred(loss: Loss, theta: Array) -> Array:
     return parameters
 
 
-def warn_of_failures(solutions: Sequence[Solution], settings: Settings) -> None:
+def warn_unless_converged(solutions: Sequence[Solution], settings: Settings) -> None:
     """Warn of separated classes, and of fits that lack their certificate."""
 
     def warn(failed: list[Solution], message: str) -> None:

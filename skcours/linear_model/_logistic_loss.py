@@ -41,9 +41,9 @@ class Totals(NamedTuple):
     lightest_weight: float
 
     @classmethod
-    def of_rows(cls, X: Matrix, labels: Array, weights: Array, n_classes: int) -> "Totals":
+    def of_rows(cls, X: Matrix, codes: Array, weights: Array, n_classes: int) -> "Totals":
         """The totals of validated rows, which may be none."""
-        class_weights = np.bincount(labels, weights, n_classes)
+        class_weights = np.bincount(codes, weights, n_classes)
         if not class_weights.any():
             zeros = np.zeros(X.shape[1])
             return cls(ColumnMoments(zeros, zeros, 0.0), class_weights, np.inf)
@@ -120,16 +120,16 @@ class RowLoss(Loss):
         self,
         X: Matrix,
         offsets: Array,
-        labels: Array,
+        codes: Array,
         weights: Array,
         totals: Totals,
         fit_intercept: bool,
     ) -> None:
         super().__init__(totals, fit_intercept)
-        self.X, self.offsets, self.labels, self.weights = X, offsets, labels, weights
+        self.X, self.offsets, self.codes, self.weights = X, offsets, codes, weights
         self.shift = self.centre[:-1] - offsets
         self.shares = weights / self.total_weight
-        self.rows = LogisticRows(labels, self.shares, self.shape[0])
+        self.rows = LogisticRows(codes, self.shares, self.shape[0])
         self.evaluated_at = np.full(self.shape, np.nan)
         self.is_sparse = sparse.issparse(X)
         self.transposed = X.T
@@ -139,7 +139,7 @@ class RowLoss(Loss):
     def of_rows(
         cls,
         X: Matrix,
-        labels: Array,
+        codes: Array,
         weights: Array,
         totals: Totals,
         fit_intercept: bool,
@@ -149,7 +149,7 @@ class RowLoss(Loss):
         """The loss on validated rows. `for_descent` says that an L1 penalty will be used."""
         offsets = far_offsets(X, totals.moments) if fit_intercept else np.zeros(X.shape[1])
         X = lay_out(X, offsets, by_columns=for_descent and sparse.issparse(X))
-        return cls(X, offsets, labels, weights, totals, fit_intercept)
+        return cls(X, offsets, codes, weights, totals, fit_intercept)
 
     def _pass_over(self, theta: Array, differentiate: bool) -> tuple[float, Array]:
         raise_if_cancelled()

@@ -13,23 +13,27 @@ from skcours._core.typing import Array, Data
 from skcours._core.validation import check_matrix, check_weights, encode_labels
 from skcours.linear_model._base import check_penalty_weights
 from skcours.linear_model._design import DESIGN_CHECKS
-from skcours.linear_model._logistic import LOGISTIC_RULES, pose_loss
-from skcours.linear_model._logistic_driver import Settings, solve_logistic_path, warn_of_failures
+from skcours.linear_model._logistic_base import LOGISTIC_RULES, pose_loss
+from skcours.linear_model._logistic_driver import (
+    Settings,
+    solve_logistic_path,
+    warn_unless_converged,
+)
 
 PATH_RULES: Rules = {**LOGISTIC_RULES, "Cs": [Integer(1), ARRAY_LIKE]}
 
 
 @public
 class LogisticPath(NamedTuple):
-    """The result of :func:`logistic_path`. The first axis of each array runs over `Cs`.
+    """The result of :func:`logistic_path`. As in the other paths, the grid is the last axis.
 
     Attributes
     ----------
     Cs : ndarray of shape (n_Cs,)
         The grid, in the order given.
-    coefs : ndarray of shape (n_Cs, 1, n_features) or (n_Cs, n_classes, n_features)
+    coefs : ndarray of shape (1, n_features, n_Cs) or (n_classes, n_features, n_Cs)
         Each model's ``coef_``.
-    intercepts : ndarray of shape (n_Cs, 1) or (n_Cs, n_classes)
+    intercepts : ndarray of shape (1, n_Cs) or (n_classes, n_Cs)
         Each model's ``intercept_``.
     kkt_violations : ndarray of shape (n_Cs,)
         Each model's ``kkt_violation_``.
@@ -43,7 +47,7 @@ class LogisticPath(NamedTuple):
     >>> from skcours.linear_model import logistic_path
     >>> path = logistic_path([[0], [1], [2], [3]], ["a", "b", "a", "b"], Cs=[0.1, 10])
     >>> path.coefs.shape, path.classes.tolist()
-    ((2, 1, 1), ['a', 'b'])
+    ((1, 1, 2), ['a', 'b'])
     """
 
     Cs: Array
@@ -106,7 +110,7 @@ def logistic_path(
     >>> from skcours.linear_model import logistic_path
     >>> X, y = load_breast_cancer(return_X_y=True)
     >>> path = logistic_path(X, y, Cs=[0.001, 0.01, 0.1, 1], l1_ratio=1, standardize=True)
-    >>> (path.coefs != 0).sum(axis=(1, 2))
+    >>> (path.coefs != 0).sum(axis=(0, 1))
     array([ 0,  2,  8, 16])
     """
     arguments = {name: value for name, value in locals().items() if name in PATH_RULES}
@@ -114,19 +118,17 @@ def logistic_path(
     X = check_matrix(X, **DESIGN_CHECKS)
     y = column_or_1d(y, warn=True)
     check_consistent_length(X, y)
-    classes, labels = encode_labels(y)
+    classes, codes = encode_labels(y)
     weights = check_weights(sample_weight, len(y))
-    weights = weights * weights_of_classes(class_weight, classes, labels, weights)[labels]
+    weights = weights * weights_of_classes(class_weight, classes, codes, weights)[codes]
     penalty_weights = check_penalty_weights(penalty_weights, X.shape[1])
     settings, grid = Settings(l1_ratio, penalty_weights, standardize, tol, max_iter), check_Cs(Cs)
 
-    loss = pose_loss(X, classes, labels, weights, fit_intercept, for_descent=l1_ratio > 0)
+    loss = pose_loss(X, classes, codes, weights, fit_intercept, for_descent=l1_ratio > 0)
     with Progress("logistic_path", verbose) as progress:
         solutions = solve_logistic_path(loss, grid, settings, progress)
-    warn_of_failures(solutions, settings)
-    parameters = np.array([solution.parameters for solution in solutions], X.dtype)
+    warn_unless_converged(solutions, settings)
+    parameters = np.stack([solution.parameters for solution in solutions], axis=-1).astype(X.dtype)
     violations = np.array([solution.violation for solution in solutions])
     n_iters = np.array([len(solution.objectives) for solution in solutions])
-    return LogisticPath(
-        grid, parameters[..., :-1], parameters[..., -1], violations, n_iters, classes
-    )
+    return LogisticPath(grid, parameters[:, :-1], parameters[:, -1], violations, n_iters, classes)

@@ -19,7 +19,7 @@ cdef enum:
     LOG_GROUP = 16
 
 cdef struct Link:
-    const Py_ssize_t* labels
+    const Py_ssize_t* codes
     const double* weights
     double* probabilities
     Py_ssize_t n_rows
@@ -44,24 +44,24 @@ cdef struct Job:
 
 @cython.final
 cdef class LogisticRows:
-    """Labels and weights of some rows, and their `probabilities` at the last point evaluated.
+    """Class codes and weights of some rows, and their `probabilities` at the last point evaluated.
 
     Both methods evaluate the loss and its gradient. With `differentiate`, they take the scores
     for those of a direction and give its product with the Hessian in place of the gradient.
     """
 
     cdef readonly object probabilities
-    cdef const Py_ssize_t[::1] labels
+    cdef const Py_ssize_t[::1] codes
     cdef const double[::1] weights
     cdef Link link
     cdef Team team
 
-    def __init__(self, labels, weights, int n_scores):
-        self.labels, self.weights = labels, weights
-        self.probabilities = np.empty((n_scores, len(labels)))
+    def __init__(self, codes, weights, int n_scores):
+        self.codes, self.weights = codes, weights
+        self.probabilities = np.empty((n_scores, len(codes)))
         cdef double[:, ::1] probabilities = self.probabilities
         self.link = Link(
-            &self.labels[0], &self.weights[0], &probabilities[0, 0], len(labels), n_scores, False
+            &self.codes[0], &self.weights[0], &probabilities[0, 0], len(codes), n_scores, False
         )
         self.team = Team()
 
@@ -190,7 +190,7 @@ cdef double weighted_log_sum(
 cdef double apply_sigmoid(
     const Link* link, Py_ssize_t start, Py_ssize_t count, double* scores
 ) noexcept nogil:
-    cdef const Py_ssize_t* labels = link.labels + start
+    cdef const Py_ssize_t* codes = link.codes + start
     cdef const double* weights = link.weights + start
     cdef double* probabilities = link.probabilities + start
     cdef double[BLOCK_ROWS] odds  # of the less likely class
@@ -198,7 +198,7 @@ cdef double apply_sigmoid(
     cdef double margin, is_likely
     cdef Py_ssize_t i
     for i in range(count):
-        odds[i], targets[i] = -fabs(scores[i]), <int>labels[i]
+        odds[i], targets[i] = -fabs(scores[i]), <int>codes[i]
     exp_in_place(&odds[0], count)
     for i in range(count):
         margin = (2 * targets[i] - 1) * scores[i]
@@ -214,7 +214,7 @@ cdef double apply_sigmoid(
 cdef double apply_softmax(
     const Link* link, Py_ssize_t start, Py_ssize_t count, double* scores, Py_ssize_t stride
 ) noexcept nogil:
-    cdef const Py_ssize_t* labels = link.labels + start
+    cdef const Py_ssize_t* codes = link.codes + start
     cdef const double* weights = link.weights + start
     cdef double[BLOCK_ROWS] highest, norms
     cdef double* row
@@ -228,7 +228,7 @@ cdef double apply_softmax(
         for i in range(count):
             highest[i] = row[i] if row[i] > highest[i] else highest[i]
     for i in range(count):
-        loss += weights[i] * (highest[i] - scores[labels[i] * stride + i])
+        loss += weights[i] * (highest[i] - scores[codes[i] * stride + i])
     for k in range(link.n_scores):
         row = scores + k * stride
         for i in range(count):
@@ -245,7 +245,7 @@ cdef double apply_softmax(
             probabilities[i] = row[i] * norms[i]
             row[i] = weights[i] * probabilities[i]
     for i in range(count):
-        scores[labels[i] * stride + i] -= weights[i]
+        scores[codes[i] * stride + i] -= weights[i]
     return loss
 
 

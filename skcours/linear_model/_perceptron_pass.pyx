@@ -5,6 +5,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport ceil, copysign, expm1, fabs, log, log1p, sqrt
 from libc.stdint cimport int32_t, uint32_t
 
+from skcours._core.prefetch cimport prefetch
 from skcours._core.pulse cimport Pulse
 from skcours._core.vector cimport axpy, dot
 
@@ -13,18 +14,12 @@ import numpy as np
 
 cdef extern from * nogil:
     """
-    #ifdef __GNUC__
-    #define sk_fetch_soon(address) __builtin_prefetch(address)
-    #else
-    #define sk_fetch_soon(address)
-    #endif
     /* Never fused with an addition, so a score of exactly 0 is one on every processor. */
     static inline double sk_rounded_product(double a, double b) {
         volatile double product = a * b;
         return product;
     }
     """
-    void fetch_soon "sk_fetch_soon"(const void* address)
     double rounded_product "sk_rounded_product"(double a, double b)
 
 cdef enum:
@@ -131,7 +126,7 @@ cdef class Unit:
             self.settle()
             for position in range(order.shape[0]):
                 if position + 2 * ROWS_AHEAD < order.shape[0]:
-                    self.prefetch(order[position + ROWS_AHEAD], order[position + 2 * ROWS_AHEAD])
+                    self.look_ahead(order[position + ROWS_AHEAD], order[position + 2 * ROWS_AHEAD])
                 if position % ROWS_PER_PULSE == 0:
                     self.pulse.check()
                 i = order[position]
@@ -163,16 +158,16 @@ cdef class Unit:
         start, size = self.indptr[i], self.indptr[i + 1] - self.indptr[i]
         return Row(&self.values[start], &self.columns[start], size) if size else Row(NULL, NULL, 0)
 
-    cdef inline void prefetch(self, Py_ssize_t i, Py_ssize_t later) noexcept nogil:
+    cdef inline void look_ahead(self, Py_ssize_t i, Py_ssize_t later) noexcept nogil:
         cdef Row row = self.row(i)
         cdef Py_ssize_t k = 0
-        fetch_soon(&self.steps[i])
+        prefetch(&self.steps[i])
         if self.is_sparse:
-            fetch_soon(&self.indptr[later])
+            prefetch(&self.indptr[later])
         while k < row.size and k < VALUES_AHEAD:
-            fetch_soon(row.values + k)
+            prefetch(row.values + k)
             if row.columns:
-                fetch_soon(row.columns + k)
+                prefetch(row.columns + k)
             k += VALUES_PER_LINE
 
     cdef inline double score(self, Row row) noexcept nogil:

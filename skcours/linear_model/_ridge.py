@@ -25,19 +25,18 @@ from skcours._core.public import public
 from skcours._core.regression_rows import RegressionRows
 from skcours._core.typing import Array, Data
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_weights, encode_labels
-from skcours.linear_model._base import PENALTY_RULES, check_penalty_weights
+from skcours.linear_model._base import PENALTY_RULES, ridge_metric
 from skcours.linear_model._least_squares import (
     checked_rows,
     store_coefficients,
-    warn_if_unconverged,
+    warn_unless_converged,
 )
 from skcours.linear_model._least_squares_solver import solve_least_squares
 
 
-def ridge_metric(rows: RegressionRows, penalty_weights: Data, standardize: bool) -> Array:
-    """The factor of each squared coefficient in the penalty."""
-    weights = check_penalty_weights(penalty_weights, rows.n_features)
-    return weights * rows.scales() ** 2 if standardize else weights
+def signed_targets(codes: Array, n_classes: int) -> Array:
+    """+1 for a row's class and −1 for the others. Of two classes, only the second has a column."""
+    return np.where(codes[:, None] == (1 if n_classes <= 2 else np.arange(n_classes)), 1.0, -1.0)
 
 
 class _BaseRidge(BaseEstimator):
@@ -126,7 +125,7 @@ class _BaseRidge(BaseEstimator):
                 max_iter=self.max_iter,
                 force_qr=self.solver == "svd",
             )
-            warn_if_unconverged(self, fit, "Raise max_iter, tol or alpha.")
+            warn_unless_converged(self, fit, "Raise max_iter, tol or alpha.")
             coef[:, targets], intercept[targets] = fit.coef, fit.intercept
             self.n_iter_[targets] = fit.n_iter
             self.kkt_violation_ = max(self.kkt_violation_, fit.kkt_violation)
@@ -315,21 +314,18 @@ class RidgeClassifier(LinearClassifierMixin, _BaseRidge):
         self._multilabel = y.ndim == 2 and type_of_target(y) == "multilabel-indicator"
         if self._multilabel:
             y = y.toarray() if sparse.issparse(y) else y
-            self.classes_, members = np.arange(y.shape[1]), y > 0
+            self.classes_, targets = np.arange(y.shape[1]), np.where(y > 0, 1.0, -1.0)
             if self.class_weight is not None:
                 weights = weights * compute_sample_weight(self.class_weight, y)
         else:
             y = column_or_1d(y, warn=True) if y.ndim > 1 else y
             self.classes_, codes = encode_labels(y, min_classes=1)
-            n_classes = len(self.classes_)
-            members = codes[:, None] == (1 if n_classes <= 2 else np.arange(n_classes))
+            targets = signed_targets(codes, len(self.classes_))
             of_classes = weights_of_classes(self.class_weight, self.classes_, codes, weights)
             weights = weights * of_classes[codes]
         plain = sample_weight is None and self.class_weight is None
         in_force = None if plain else check_weights(weights, len(weights))
-        rows = RegressionRows.of(
-            X, np.where(members, 1.0, -1.0), in_force, centred=self.fit_intercept
-        )
+        rows = RegressionRows.of(X, targets, in_force, centred=self.fit_intercept)
         return self._fit_rows(rows, y_ndim=2)
 
     def predict(self, X: Data) -> Array:

@@ -1,23 +1,19 @@
 """Ridge regression with its penalty chosen by leave-one-out or by given folds."""
 
 import copy
-import numbers
-import warnings
-from functools import reduce
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from skcours._core.cv_rule import CV_RULE, choose_candidate, mean_and_standard_error
-from skcours._core.folds import map_folds
+from skcours._core.folds import map_folds, routing_enabled, weighty_folds
 from skcours._core.linear import LinearRegressorMixin
-from skcours._core.moments import ColumnMoments, column_moments
 from skcours._core.parameters import (
     ARRAY_LIKE,
     BOOLEAN,
@@ -31,63 +27,18 @@ from skcours._core.parameters import (
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.regression_rows import RegressionRows
+from skcours._core.scoring import metadata_of_rows, weighted_score
 from skcours._core.typing import Array, Data
-from skcours.linear_model._base import PENALTY_RULES
+from skcours.linear_model._base import PENALTY_RULES, check_alphas, ridge_metric
 from skcours.linear_model._least_squares import checked_rows, store_coefficients
-from skcours.linear_model._ridge import Ridge, ridge_metric
-from skcours.linear_model._spectrum import KernelSpectrum, Spectrum, decompose
+from skcours.linear_model._left_out_errors import LeftOutErrors
+from skcours.linear_model._ridge import Ridge
+from skcours.linear_model._spectrum import DualSpectrum, Spectrum, decompose
 
-# The leave-one-out residuals held at once, unless they are all wanted.
-_MAX_RESIDUALS = 2**18
 _SCORER_NAME = Kind(
     "a str among sklearn.metrics.get_scorer_names()",
     lambda value: isinstance(value, str) and value in get_scorer_names(),
 )
-
-
-class LeftOutErrors(NamedTuple):
-    """Sums over rows of the squared leave-one-out errors, which blocks of rows can merge."""
-
-    #: A column for each alpha, or for each target and alpha. None if no row counts.
-    moments: ColumnMoments | None
-    #: The rows that can be predicted when left out, those of them that have weight, and the rest.
-    n_usable: int
-    n_weighted: int
-    n_unusable: int
-
-    @classmethod
-    def of(cls, residuals: Array, rows: RegressionRows, per_target: bool) -> "LeftOutErrors":
-        squares = residuals**2
-        squares = squares.reshape(len(squares), -1) if per_target else squares.mean(axis=1)
-        usable = np.isfinite(squares.sum(axis=1))
-        squares[~usable] = 0
-        weights = usable if rows.weights is None else rows.weights * usable
-        moments = column_moments(squares, weights) if weights.any() else None
-        return cls(moments, *map(int, (usable.sum(), np.count_nonzero(weights), (~usable).sum())))
-
-    def merge(self, other: "LeftOutErrors") -> "LeftOutErrors":
-        first, second = self.moments, other.moments
-        moments = first.merge(second) if first and second else first or second
-        return LeftOutErrors(moments, *np.add(self[1:], other[1:]))
-
-    def scores(self, n_alphas: int) -> tuple[Array, Array]:
-        """The negated mean errors and their standard errors, with a row for each choice."""
-        if self.moments is None:
-            raise ValueError(
-                "Leave-one-out needs more rows than unpenalised coefficients; got "
-                f"{self.n_unusable} sample(s)."
-            )
-        if self.n_unusable:
-            warnings.warn(
-                f"{self.n_unusable} row(s) alone determine an unpenalised coefficient. They "
-                "cannot be predicted when left out, and do not count in the scores.",
-                stacklevel=4,
-            )
-        mean, variance, total_weight = self.moments
-        # As in scikit-learn, the weighted errors are averaged over rows, not over weight.
-        unit = total_weight / self.n_usable
-        error = np.sqrt(variance / max(self.n_weighted - 1, 1))
-        return -unit * mean.reshape(-1, n_alphas), unit * error.reshape(-1, n_alphas)
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -137,9 +88,9 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         The chosen penalty.
     best_score_ : float or ndarray of shape (n_targets,)
         The score at ``alpha_``.
-    mean_scores_ : ndarray of shape (n_alphas,) or (n_targets, n_alphas)
+    cv_scores_ : ndarray of shape (n_alphas,) or (n_targets, n_alphas)
         The score at each of ``alphas``.
-    score_std_errors_ : ndarray of the same shape
+    cv_std_errors_ : ndarray of the same shape
         Their standard errors over the folds or rows; NaN for leave-one-out with ``scoring``.
     cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
         Each row's weighted squared leave-one-out error or, with ``scoring``, its prediction.
@@ -243,27 +194,14 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
                 "default scoring. Set cv, or scoring=None."
             )
         alphas = [self.alphas] if np.ndim(self.alphas) == 0 else list(self.alphas)
-        if not alphas:
-            raise ValueError("alphas must hold at least one value.")
-        ends = "neither" if self.cv is None else "left"
-        for k, alpha in enumerate(alphas):
-            name = f"alphas[{k}]"
-            check_scalar(alpha, name, numbers.Real, min_val=0.0, include_boundaries=ends)
-            if not np.isfinite(alpha):
-                raise ValueError(f"{name} == {alpha}, must be finite.")
-        return np.array(alphas, dtype=np.float64)
+        return check_alphas(alphas, allow_zero=self.cv is not None)
 
     def _route(self, weights: Array | None, params: dict) -> tuple[dict, dict]:
         """The keyword arguments of the splitter and of the scorer."""
         given = params if weights is None else {**params, "sample_weight": weights}
-        if get_config()["enable_metadata_routing"]:
+        if routing_enabled(self, "fit", params):
             routed = process_routing(self, "fit", **given)
             return routed.splitter.split, routed.scorer.score
-        if params:
-            raise ValueError(
-                "Passing extra keyword arguments to RidgeCV.fit is only supported if "
-                f"enable_metadata_routing=True; see sklearn.set_config. Got {set(params)}."
-            )
         return {}, given
 
     def _scorer(self) -> Any:
@@ -272,7 +210,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
             scorer.set_score_request(sample_weight=True)
         return scorer
 
-    def _decompose(self, rows: RegressionRows, alphas: Array) -> Spectrum | KernelSpectrum:
+    def _decompose(self, rows: RegressionRows, alphas: Array) -> Spectrum | DualSpectrum:
         metric = ridge_metric(rows, self.penalty_weights, self.standardize)
         return decompose(rows, metric, alphas.min())
 
@@ -280,33 +218,28 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         self,
         rows: RegressionRows,
         y_ndim: int,
-        spectrum: Spectrum | KernelSpectrum,
+        spectrum: Spectrum | DualSpectrum,
         alphas: Array,
         for_scorer: dict,
     ) -> tuple[Array, Array]:
         """The scores and their standard errors, with a row for each choice to make."""
         n, n_targets = rows.Y.shape
-        step = max(_MAX_RESIDUALS // (n_targets * len(alphas)), 1)
-        in_blocks = isinstance(spectrum, Spectrum) and step < n
-        if in_blocks and self.scoring is None and not self.store_cv_results:
-            blocks = (rows.part(start, start + step) for start in range(0, n, step))
-            errors = (
-                LeftOutErrors.of(
-                    spectrum.leave_one_out(block, alphas), block, self.alpha_per_target
-                )
-                for block in blocks
-            )
-            return reduce(LeftOutErrors.merge, errors).scores(len(alphas))
+        if isinstance(spectrum, Spectrum) and self.scoring is None and not self.store_cv_results:
+            errors = LeftOutErrors.of_blocks(spectrum, rows, alphas, self.alpha_per_target)
+            return errors.scores(len(alphas))
 
         residuals = spectrum.leave_one_out(rows, alphas)
         scores = LeftOutErrors.of(residuals, rows, self.alpha_per_target).scores(len(alphas))
         if self.scoring is not None:
             results = rows.Y[:, :, None] - residuals
             usable, scorer = np.flatnonzero(np.isfinite(residuals).all(axis=(1, 2))), self._scorer()
-            kept, Y = _take(for_scorer, usable, n), rows.Y[usable]
+            kept, Y = metadata_of_rows(for_scorer, usable, n), rows.Y[usable]
             predictions = np.moveaxis(results[usable], -1, 0)
             table = [
-                [_score(scorer, _Echo(), each[:, at], Y[:, at], kept) for each in predictions]
+                [
+                    weighted_score(scorer, _Echo(), each[:, at], Y[:, at], kept)
+                    for each in predictions
+                ]
                 for at in (range(n_targets) if self.alpha_per_target or y_ndim == 1 else [np.s_[:]])
             ]
             scores = np.array(table), np.full(np.shape(table), np.nan)
@@ -322,13 +255,8 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         """As `_score_left_out`. A fold without weight on either side counts for nothing."""
         X, weights, scorer = rows.X, rows.weights, self._scorer()
         y = rows.Y[:, 0] if y_ndim == 1 else rows.Y
-        folds = [
-            (train, test)
-            for train, test in check_cv(self.cv).split(X, y, **for_splitter)
-            if weights is None or (weights[train].any() and weights[test].any())
-        ]
-        if not folds:
-            raise ValueError("No fold has rows of positive weight both to train and to test on.")
+        splits = check_cv(self.cv).split(X, y, **for_splitter)
+        folds = weighty_folds(splits, np.ones(len(y)) if weights is None else weights)
         # The folds may be pickled for a cluster, and a `cv` that is a generator cannot be.
         fitter = copy.copy(self)
         fitter.cv = None
@@ -338,8 +266,11 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
             part = None if weights is None else weights[train]
             fold = RegressionRows.of(X[train], y[train], part, centred=fitter.fit_intercept)
             pairs = zip(alphas, fitter._decompose(fold, alphas).coef(alphas), strict=True)
-            held_out = X[test], y[test], _take(for_scorer, test, len(y))
-            return [_score(scorer, fitter._ridge(fold, y_ndim, *pair), *held_out) for pair in pairs]
+            held_out = X[test], y[test], metadata_of_rows(for_scorer, test, len(y))
+            return [
+                weighted_score(scorer, fitter._ridge(fold, y_ndim, *pair), *held_out)
+                for pair in pairs
+            ]
 
         # On one machine each fold's products use all the threads, so the folds take turns.
         scores = map_folds(score_fold, folds, None, False, Progress("RidgeCV", enabled=False))
@@ -361,7 +292,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         self,
         rows: RegressionRows,
         y_ndim: int,
-        spectrum: Spectrum | KernelSpectrum,
+        spectrum: Spectrum | DualSpectrum,
         alphas: Array,
         scores: Array,
         errors: Array,
@@ -374,11 +305,11 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
             targets = np.arange(len(chosen))
             coef = spectrum.coef(distinct)[which, :, targets].T
             self.alpha_, self.best_score_ = alphas[chosen], scores[targets, chosen]
-            self.mean_scores_, self.score_std_errors_ = scores, errors
+            self.cv_scores_, self.cv_std_errors_ = scores, errors
         else:
             coef = spectrum.coef(alphas[chosen])[0]
             self.alpha_, self.best_score_ = float(alphas[chosen[0]]), scores[0, chosen[0]]
-            self.mean_scores_, self.score_std_errors_ = scores[0], errors[0]
+            self.cv_scores_, self.cv_std_errors_ = scores[0], errors[0]
         _store(self, rows, coef, y_ndim)
         return self
 
@@ -409,21 +340,3 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
 def _store(model: Any, rows: RegressionRows, coef: Array, y_ndim: int) -> None:
     flat = coef.shape[1] == 1
     store_coefficients(model, rows, coef, rows.intercept(coef), flat_coef=flat, y_ndim=y_ndim)
-
-
-def _take(metadata: dict, kept: Array, n_rows: int) -> dict:
-    """The metadata of some rows. What does not have an entry for each row is passed whole."""
-    return {
-        name: np.asarray(value)[kept] if np.shape(value)[:1] == (n_rows,) else value
-        for name, value in metadata.items()
-    }
-
-
-def _score(scorer: Any, model: Any, X: Data, y: Array, metadata: dict) -> float:
-    try:
-        return scorer(model, X, y, **metadata)
-    except TypeError as error:
-        if "sample_weight" not in metadata or "sample_weight" not in str(error):
-            raise
-    warnings.warn("The scoring does not support sample_weight: it is unweighted.", stacklevel=2)
-    return scorer(model, X, y, **{k: v for k, v in metadata.items() if k != "sample_weight"})

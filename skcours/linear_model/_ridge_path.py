@@ -10,8 +10,7 @@ from skcours._core.public import public
 from skcours._core.regression_rows import RegressionRows
 from skcours._core.typing import Array, Data
 from skcours._core.validation import FLOAT_DTYPES, check_matrix, check_target, check_weights
-from skcours.linear_model._base import PENALTY_RULES
-from skcours.linear_model._ridge import ridge_metric
+from skcours.linear_model._base import PENALTY_RULES, falling_alphas, ridge_metric
 from skcours.linear_model._spectrum import decompose
 
 _RULES: Rules = {"alphas": [Integer(1), ARRAY_LIKE], "fit_intercept": [BOOLEAN], **PENALTY_RULES}
@@ -107,9 +106,7 @@ def ridge_path(
         high, low = (squares.max(), squares.min()) if len(squares) else (1.0, 1.0)
         alphas = np.geomspace(high * _GRID_MARGIN, low / _GRID_MARGIN, int(alphas))
     else:
-        alphas = np.sort(check_matrix(alphas, "alphas", ensure_2d=False).ravel())[::-1]
-        if alphas[-1] < 0:
-            raise ValueError(f"Every alpha must be non-negative; got {alphas[-1]}.")
+        alphas = falling_alphas(np.ravel(alphas))
         spectrum = decompose(rows, metric, alphas[-1])
     coef = spectrum.coef(alphas)
     coefs, intercepts = coef.T, rows.intercept(coef).T

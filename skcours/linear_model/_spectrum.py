@@ -4,7 +4,6 @@ The vector d is called the metric. A feature with d_j = 0 is free.
 """
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,21 +11,18 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import lapack
 
-from skcours._core.memory import check_memory
 from skcours._core.rank import ColumnBasis, solve_upper
 from skcours._core.regression_rows import EPSILON, RegressionRows
 from skcours._core.typing import Array
+from skcours.linear_model._row_products import RowProducts
 
 #: Products of X with itself are trusted down to this reciprocal condition, which leaves 9 digits.
 MIN_RCOND = 1e-7
 # Beyond this ratio of column lengths, the ordinary SVD blurs the short columns.
 _MAX_LENGTH_RATIO = 1e5
-# Columns whose means are within this many deviations of 0 may be centred after a product.
-_MAX_OFFSET = 3
 # A leverage this close to 1 has lost digits; one closer than the second figure is 1.
 _HIGH_LEVERAGE, _FULL_LEVERAGE = 1e-5, 1e-11
-# The entries of a block of columns, and of the largest dense factor made from a wide sparse X.
-_BLOCK_ENTRIES = 2**20
+# The entries of the largest dense factor made from a wide sparse X.
 _MAX_DENSE_ENTRIES = 2**22
 
 
@@ -118,116 +114,39 @@ class Spectrum:
         residuals[exact] = np.tensordot(scores[exact], self.pull[:, :, None] * lost[:, None], 1)
 
 
-class Kernel:
-    """The n x n matrix X diag(1/d) Xᵀ of wide rows, with the free columns and intercept taken out.
+class DualSpectrum:
+    """What `Spectrum` offers, from the eigenvectors of a `RowProducts`."""
 
-    Their span, `free.left`, is in the null space of `matrix`, and `targets` are orthogonal to it.
-    """
-
-    def __init__(self, rows: RegressionRows, metric: Array) -> None:
-        n, p = rows.X.shape
-        check_memory(32 * n**2, f"The products of {n:,} rows", "Use fewer rows, or set cv.")
-        self.rows, self.is_free = rows, metric == 0
-        self.inverse_metric = np.divide(1, metric, out=np.zeros(p), where=~self.is_free)
-        self.roots = np.ones(n) if rows.weights is None else np.sqrt(rows.weights)
-        self.Y = self.roots[:, None] * (rows.Y - rows.origin[p:])
-        # The rows as products can take them. What is left of the centring lies along the
-        # intercept, which is taken out below; on an offset that would cancel digits.
-        self.X = rows.sparse_form.X if sparse.issparse(rows.X) else None
-        near = (rows.origin**2 <= _MAX_OFFSET**2 * rows.moments.variance)[:p].all()
-        if self.X is None and near and rows.weights is None and rows.X.dtype == np.float64:
-            self.X = rows.X if rows.X.flags.forc and (metric == 1).all() else None
-        if self.X is None:
-            matrix = np.zeros((n, n))
-            for columns, block in self._column_blocks():
-                block *= np.sqrt(self.inverse_metric[columns])
-                matrix += block @ block.T
-        elif sparse.issparse(self.X):
-            matrix = (self.X @ sparse.diags_array(self.inverse_metric) @ self.X.T).toarray()
-        else:
-            matrix = self.X @ self.X.T
-
-        free, noise = self._columns(self.is_free), rows.noise[self.is_free]
-        if rows.centred:
-            free = np.c_[free, self.roots]
-            noise = np.r_[noise, n * EPSILON * np.linalg.norm(self.roots)]
-        self.free = ColumnBasis(free, noise)
-        self.size, left = float(matrix.trace()) / n or 1.0, self.free.left
-        matrix -= left @ (left.T @ matrix)
-        matrix -= (matrix @ left) @ left.T
-        self.matrix, self.targets = matrix, self.Y - left @ (left.T @ self.Y)
-
-    def _columns(self, columns: Array | slice) -> Array:
-        """These features of the centred, weighted rows, as a new dense array."""
-        X, origin = self.rows.X[:, columns], self.rows.origin[: self.rows.n_features]
-        block = (X.toarray() if sparse.issparse(X) else X) - origin[columns]
-        if self.rows.weights is not None:
-            block *= self.roots[:, None]
-        return block
-
-    def _column_blocks(self) -> Iterator[tuple[slice, Array]]:
-        n, p = self.rows.X.shape
-        width = max(_BLOCK_ENTRIES // n, 512)
-        for start in range(0, p, width):
-            columns = slice(start, min(start + width, p))
-            yield columns, self._columns(columns)
-
-    def lifted(self, sign: int) -> Array:
-        """`matrix` with the eigenvalues of the free span moved from 0 to `sign * size`."""
-        return self.matrix + (sign * self.size * self.free.left) @ self.free.left.T
-
-    def primal(self, dual: Array) -> Array:
-        """The coefficients, from dual ones of shape (n_rows, n_alphas, n_targets)."""
-        flat = dual.reshape(len(dual), -1)
-        flat = flat - self.free.left @ (self.free.left.T @ flat)
-        if self.X is not None:
-            coef = self.X.T @ flat
-        else:
-            coef = np.vstack([block.T @ flat for _, block in self._column_blocks()])
-        coef *= self.inverse_metric[:, None]
-        if self.is_free.any():
-            if self.X is not None:
-                fitted = self.X @ coef
-            else:
-                fitted = sum(block @ coef[columns] for columns, block in self._column_blocks())
-            rest = np.tile(self.Y, dual.shape[1]) - fitted
-            coef[self.is_free] = self.free.solve(rest)[: self.is_free.sum()]
-        return coef.reshape(-1, *dual.shape[1:]).swapaxes(0, 1)
-
-
-class KernelSpectrum:
-    """What `Spectrum` offers, from the eigenvectors of a `Kernel`."""
-
-    def __init__(self, kernel: Kernel) -> None:
-        squares, vectors = np.linalg.eigh(kernel.lifted(-1))
-        self.kernel, self.vectors = kernel, vectors[:, kernel.free.rank :]
-        self.squares = _without_noise(squares[kernel.free.rank :])
+    def __init__(self, products: RowProducts) -> None:
+        squares, vectors = np.linalg.eigh(products.lifted(-1))
+        self.products, self.vectors = products, vectors[:, products.free.rank :]
+        self.squares = _without_noise(squares[products.free.rank :])
 
     @cached_property
     def _projected(self) -> Array:
-        return self.vectors.T @ self.kernel.targets
+        return self.vectors.T @ self.products.targets
 
     def _dual(self, alphas: Array) -> Array:
         along = self._projected[:, None] / np.add.outer(self.squares, alphas)[:, :, None]
         return np.tensordot(self.vectors, along, 1)
 
     def coef(self, alphas: Array) -> Array:
-        return self.kernel.primal(self._dual(alphas))
+        return self.products.primal(self._dual(alphas))
 
     def penalised_squares(self) -> Array:
         return self.squares[self.squares > 0]
 
     def degrees_of_freedom(self, alphas: Array) -> Array:
-        n_free = self.kernel.free.rank - self.kernel.rows.centred
+        n_free = self.products.free.rank - self.products.rows.centred
         return n_free + self.squares @ (1 / np.add.outer(self.squares, alphas))
 
     def leave_one_out(self, rows: RegressionRows, alphas: Array) -> Array:
         """As for `Spectrum`, but `rows` must be all of those that were decomposed."""
         slack = self.vectors**2 @ (1 / np.add.outer(self.squares, alphas))
-        roots = self.kernel.roots
+        roots = self.products.roots
         with np.errstate(divide="ignore", invalid="ignore"):
             residuals = self._dual(alphas).swapaxes(1, 2) / (roots[:, None] * slack)[:, None]
-        residuals[(self.kernel.free.left**2).sum(axis=1) > 1 - _FULL_LEVERAGE] = np.nan
+        residuals[(self.products.free.left**2).sum(axis=1) > 1 - _FULL_LEVERAGE] = np.nan
         if not roots.all():  # a row of weight 0 is out already
             coef, absent = self.coef(alphas), roots == 0
             fitted = [rows.X[absent] @ slopes + rows.intercept(slopes) for slopes in coef]
@@ -287,7 +206,7 @@ def stable_spectrum(rows: RegressionRows, metric: Array) -> Spectrum:
 
 def decompose(
     rows: RegressionRows, metric: Array, smallest_alpha: float
-) -> Spectrum | KernelSpectrum:
+) -> Spectrum | DualSpectrum:
     """The cheapest decomposition that is accurate for every α from `smallest_alpha` up."""
     n, p = rows.X.shape
     # Without a penalty, products of X with itself cannot tell a column of mere rounding noise.
@@ -295,7 +214,7 @@ def decompose(
     if rows.compressed:
         return stable_spectrum(rows, metric)
     if rows.is_wide:
-        dual = KernelSpectrum(Kernel(rows, metric))
+        dual = DualSpectrum(RowProducts(rows, metric))
         rcond = _rcond(dual.squares, smallest_alpha)
         if rcond >= MIN_RCOND and plain:
             return dual

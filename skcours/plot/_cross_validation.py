@@ -285,10 +285,10 @@ def _path_curve(model: Any) -> dict[str, Any]:
             scores = model.scores_
         row = _l1_ratio_position(model, model.l1_ratios_)
         mean, error = mean_and_standard_error(scores[:, row].T)
-    elif hasattr(model, "alpha_") and np.ndim(getattr(model, "mean_scores_", 0)) == 1:
+    elif hasattr(model, "alpha_") and np.ndim(getattr(model, "cv_scores_", 0)) == 1:
         name, values, chosen = "alpha", np.ravel(model.alphas), model.alpha_
         is_error = model.scoring is None and model.cv is None
-        mean, error = model.mean_scores_ * (-1 if is_error else 1), model.score_std_errors_
+        mean, error = model.cv_scores_ * (-1 if is_error else 1), model.cv_std_errors_
     elif hasattr(model, "n_neighbors_"):
         name, chosen, mean, error = "n_neighbors", model.n_neighbors_, model.cv_scores_, None
         values = np.arange(1, len(mean) + 1)

@@ -6,7 +6,7 @@ from sklearn.utils import Tags
 from skcours._core.parameters import BOOLEAN, NON_NEGATIVE
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
-from skcours.linear_model._least_squares import warn_if_unconverged
+from skcours.linear_model._least_squares import warn_unless_converged
 from skcours.linear_model._least_squares_solver import solve_least_squares
 from skcours.textbook._base import Problem, TextbookRegression
 
@@ -116,7 +116,7 @@ class PenalizedRegression(TextbookRegression):
         fit = solve_least_squares(
             problem.rows, self.lambda2, problem.metric, tol=self.tol**0.5, max_iter=self.max_iter
         )
-        warn_if_unconverged(self, fit, "Raise max_iter, tol or lambda2.")
+        warn_unless_converged(self, fit, "Raise max_iter, tol or lambda2.")
         self.n_iter_ = int(fit.n_iter[0])
         return fit.coef[:, 0]
 

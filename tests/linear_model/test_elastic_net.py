@@ -10,7 +10,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 
 from skcours.linear_model import ElasticNet, Lasso, enet_path, lasso_path
-from skcours.linear_model._least_squares_sums import Moments
+from skcours.linear_model._least_squares_sums import JointMoments
 from tests.linear_model.penalised_problems import (
     correlated,
     dense,
@@ -256,12 +256,12 @@ def test_fit_from_the_moments_of_blocks(fit_intercept):
     cuts = [slice(0, 1), slice(1, 1), slice(1, 200), slice(200, 300)]
     containers = [np.asarray, np.asarray, sparse.csc_array, np.asfortranarray]
     parts = [
-        Moments.of_rows(container(X[rows]), Y[rows], weights[rows])
+        JointMoments.of_rows(container(X[rows]), Y[rows], weights[rows])
         for rows, container in zip(cuts, containers, strict=True)
     ]
     local = ElasticNet(0.1, fit_intercept=fit_intercept).fit(X, Y, weights)
     pooled = ElasticNet(0.1, fit_intercept=fit_intercept)._fit_moments(
-        Moments.pool(parts), y_ndim=2
+        JointMoments.pool(parts), y_ndim=2
     )
     assert vars(pooled).keys() == vars(local).keys()
     assert_allclose(pooled.predict(X), local.predict(X), atol=1e-8)

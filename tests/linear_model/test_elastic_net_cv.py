@@ -9,7 +9,7 @@ from sklearn import linear_model as theirs
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
 
 from skcours.linear_model import ElasticNet, ElasticNetCV, LassoCV, LogisticRegressionCV
-from skcours.linear_model._least_squares_sums import Moments
+from skcours.linear_model._least_squares_sums import JointMoments
 from tests.linear_model.penalised_problems import correlated, labelled
 
 SPLITTERS = {
@@ -81,7 +81,7 @@ def test_a_held_out_outlier_costs_the_training_rows_no_accuracy():
 def test_fit_from_the_moments_of_blocks(splits):
     X, y = correlated(120, 8)
     blocks = np.split(np.arange(120), [20, 70, 70])
-    parts = [Moments.of_rows(X[rows], y[rows, None], np.ones(len(rows))) for rows in blocks]
+    parts = [JointMoments.of_rows(X[rows], y[rows, None], np.ones(len(rows))) for rows in blocks]
     folds = [
         [np.concatenate([blocks[k] for k in side]) for side in split]
         for split in splits or KFold(4).split(blocks)

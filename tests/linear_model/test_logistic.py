@@ -102,8 +102,8 @@ def test_path_matches_glmnet(name, atol):
     for case in reference["cases"]:
         Cs = 1 / (len(y) * np.array(case["lambda"]))
         path = logistic_path(X, y, Cs=Cs, l1_ratio=case["alpha"], tol=1e-11)
-        assert_allclose(path.coefs.squeeze(), case["coef"], atol=atol)
-        assert_allclose(path.intercepts.squeeze(), case["intercept"], atol=atol)
+        assert_allclose(np.moveaxis(path.coefs, -1, 0).squeeze(), case["coef"], atol=atol)
+        assert_allclose(path.intercepts.T.squeeze(), case["intercept"], atol=atol)
 
 
 def test_matches_glm():
@@ -314,7 +314,7 @@ def test_path_keeps_the_order_of_its_grid():
     options = {"l1_ratio": 0.5, "class_weight": {0: 3}, "standardize": True}
     path = logistic_path(X, y, Cs=[1, 0.01, 10], **options)
     assert_array_equal(path.Cs, [1, 0.01, 10])
-    for C, coef in zip(path.Cs, path.coefs, strict=True):
+    for C, coef in zip(path.Cs, np.moveaxis(path.coefs, -1, 0), strict=True):
         assert_allclose(coef, LogisticRegression(C=C, **options).fit(X, y).coef_, atol=1e-7)
     with pytest.raises(ValueError, match="positive"):
         logistic_path(X, y, Cs=[1, -1])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import linear_model as theirs
-from sklearn.metrics import get_scorer, log_loss
+from sklearn.metrics import get_scorer, log_loss, make_scorer
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from skcours.linear_model import LogisticRegression, LogisticRegressionCV
@@ -87,3 +87,19 @@ def test_folds_that_lack_a_class():
     expected = log_loss(y[:10], model.predict_proba(X[:10]), labels=["a", "b", "c"])
     assert found.scores_[0, 0, 0] == pytest.approx(-expected)
     assert not search(Cs=[1], cv=KFold(3)).fit(X, y).scores_.any()
+
+
+def test_weights_reach_a_scorer_only_if_it_can_use_them():
+    random = np.random.default_rng(0)
+    X, y, weights = random.normal(size=(30, 2)), np.arange(30) % 2, random.random(30)
+    options = {"Cs": [1.0], "cv": [(np.arange(20), np.arange(20, 30))]}
+    options["use_legacy_attributes"] = False
+
+    def held_out_weight(model, X, y, **metadata):
+        return metadata["sample_weight"].sum()
+
+    search = LogisticRegressionCV(scoring=held_out_weight, **options).fit(X, y, weights)
+    assert search.scores_.item() == pytest.approx(weights[20:].sum())
+    search.set_params(scoring=make_scorer(lambda truth, predicted: len(truth)))
+    with pytest.warns(UserWarning, match="does not support sample_weight"):
+        assert search.fit(X, y, weights).scores_.item() == 10

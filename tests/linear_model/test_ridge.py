@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skcours._core.regression_rows import RegressionRows
 from skcours.linear_model import LinearRegression, Ridge, RidgeClassifier, RidgeCV, ridge_path
-from skcours.linear_model._ridge_cv import LeftOutErrors
+from skcours.linear_model._left_out_errors import LeftOutErrors
 from skcours.linear_model._spectrum import decompose
 
 SHAPES = [(30, 5), (12, 11), (12, 12), (10, 40)]
@@ -162,7 +162,7 @@ def test_a_row_that_alone_sets_a_free_coefficient_is_not_scored(shape):
     X[:, 0] = np.arange(len(y)) == 0
     with pytest.warns(UserWarning, match="1 row.s. alone determine"):
         model = RidgeCV(penalty_weights=np.arange(shape[1]) > 0).fit(X, y)
-    assert_allclose(model.mean_scores_, RidgeCV().fit(X[1:, 1:], y[1:]).mean_scores_)
+    assert_allclose(model.cv_scores_, RidgeCV().fit(X[1:, 1:], y[1:]).cv_scores_)
 
 
 def test_folds_score_as_a_grid_search_and_one_se_follows_its_definition():
@@ -174,7 +174,7 @@ def test_folds_score_as_a_grid_search_and_one_se_follows_its_definition():
     mean, error = scores.mean(axis=0), stats.sem(scores)
 
     model = RidgeCV(alphas, cv=4, standardize=True).fit(X, y, weights)
-    assert_allclose([model.mean_scores_, model.score_std_errors_], [mean, error])
+    assert_allclose([model.cv_scores_, model.cv_std_errors_], [mean, error])
     assert model.alpha_ == search.best_params_["alpha"]
     model.set_params(cv_rule="one_se").fit(X, y, weights)
     assert model.alpha_ == alphas[mean >= mean.max() - error[mean.argmax()]].max()
@@ -195,7 +195,7 @@ def test_one_se_under_leave_one_out():
 def test_a_fold_of_weight_zero_counts_for_nothing():
     X, y, _ = problem(50, 4)
     found = RidgeCV(cv=5).fit(X, y, np.arange(50) >= 10)
-    assert_allclose(found.mean_scores_, RidgeCV(cv=KFold(4)).fit(X[10:], y[10:]).mean_scores_)
+    assert_allclose(found.cv_scores_, RidgeCV(cv=KFold(4)).fit(X[10:], y[10:]).cv_scores_)
 
 
 def test_groups_are_routed_to_the_splitter():
@@ -204,7 +204,7 @@ def test_groups_are_routed_to_the_splitter():
     with config_context(enable_metadata_routing=True):
         routed = RidgeCV(cv=GroupKFold(3)).fit(X, y, weights, groups=groups)
     explicit = RidgeCV(cv=list(GroupKFold(3).split(X, y, groups))).fit(X, y, weights)
-    assert_array_equal(routed.mean_scores_, explicit.mean_scores_)
+    assert_array_equal(routed.cv_scores_, explicit.cv_scores_)
 
 
 def test_leave_one_out_from_blocks_equals_the_local_fit():
@@ -223,7 +223,7 @@ def test_leave_one_out_from_blocks_equals_the_local_fit():
     scores = reduce(LeftOutErrors.merge, errors).scores(3)
     merged = RidgeCV()._fit_scores(whole, 1, spectrum, alphas, *scores)
     local = RidgeCV(alphas).fit(X, y, weights)
-    assert_allclose(merged.mean_scores_, local.mean_scores_)
+    assert_allclose(merged.cv_scores_, local.cv_scores_)
     assert_allclose([*merged.coef_, merged.intercept_], [*local.coef_, local.intercept_])
 
 
@@ -232,7 +232,7 @@ def test_many_targets_and_alphas_are_scored_in_blocks(form):
     X, y, weights = problem(400, 3)
     Y = y[:, None] + np.random.default_rng(0).normal(size=(400, 20)) * np.arange(20)
     model = RidgeCV(np.geomspace(0.1, 1e4, 50), alpha_per_target=True)
-    scores = model.fit(form(X), Y, weights).mean_scores_
+    scores = model.fit(form(X), Y, weights).cv_scores_
     errors = model.set_params(store_cv_results=True).fit(X, Y, weights).cv_results_
     assert_allclose(scores, -errors.mean(axis=0))
     assert_allclose(model.coef_, Ridge(model.alpha_).fit(X, Y, weights).coef_)

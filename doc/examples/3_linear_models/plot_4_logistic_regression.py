@@ -40,7 +40,7 @@ right.legend()
 standardized = (X - X.mean()) / X.std(ddof=0)
 path = logistic_path(standardized, y, Cs=np.geomspace(0.01, 100, 60), l1_ratio=1)
 _, axes = plt.subplots(1, 3, figsize=(10, 3.4), layout="constrained")
-for ax, name, coefs in zip(axes, path.classes, path.coefs.transpose(1, 2, 0), strict=True):
+for ax, name, coefs in zip(axes, path.classes, path.coefs, strict=True):
     CoefficientPathDisplay(path.Cs, coefs, feature_names=X.columns, xlabel="C").plot(ax)
     ax.set_title(name)
 plt.show()

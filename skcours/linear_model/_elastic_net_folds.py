@@ -1,0 +1,117 @@
+"""Pose the folds of a cross-validated elastic net, with as few passes over X as they allow."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import LeaveOneOut
+
+from skcours._core.folds import Fold, weighty_folds
+from skcours._core.threads import map_in_threads
+from skcours._core.typing import Array, Matrix
+from skcours.linear_model._elastic_net_driver import (
+    Path,
+)
+from skcours.linear_model._least_squares_sums import (
+    ColumnDesign,
+    JointMoments,
+    Quadratic,
+    prefers_gram,
+)
+
+#: A fold, ready to solve: its training problem, and the held-out error of each model of a path.
+PosedFold = tuple[Quadratic, Callable[[Path], Array]]
+Poser = Callable[[], PosedFold]
+
+# With fewer entries in X than this, the folds finish before a thread would have started.
+MIN_PARALLEL_SIZE = 20_000
+# Pooling all but one part for each fold takes time quadratic in their number.
+_MAX_POOLED_PARTS = 200
+
+
+def _pose_on_moments(
+    fit_intercept: bool, train: Sequence[JointMoments], test: JointMoments
+) -> PosedFold:
+    def errors(path: Path) -> Array:
+        return test.mean_squared_errors(path.coefs, path.intercepts)
+
+    return JointMoments.pool(train).quadratic(fit_intercept), errors
+
+
+def _pose_on_reweighted_rows(
+    fit_intercept: bool, X: Array, Y: Array, weights: Array, fold: Fold
+) -> PosedFold:
+    train = JointMoments.of_rows(X, Y, fold.training_weights(weights))
+    return _pose_on_moments(fit_intercept, [train], _moments_of(X, Y, weights, fold.test))
+
+
+def _pose_on_columns(design: ColumnDesign, Y: Array, fold: Fold) -> PosedFold:
+    def errors(path: Path) -> Array:
+        X, used, test = design.X, path.support, fold.test
+        coefs = path.coefs[:, used]
+        held_out = X[np.ix_(test, used)] if isinstance(X, np.ndarray) else X[test][:, used]
+        intercepts = path.intercepts + coefs @ design.offsets[used]
+        residuals = held_out @ coefs.T + intercepts - Y[test]
+        weights = design.weights[test]
+        return weights / weights.sum() @ residuals**2
+
+    return design.quadratic(Y, fold.training_weights(design.weights)), errors
+
+
+def _moments_of(X: Array, Y: Array, weights: Array, rows: Array) -> JointMoments:
+    consecutive = (np.diff(rows) == 1).all()
+    chosen = slice(rows[0], rows[-1] + 1) if consecutive else rows
+    return JointMoments.of_rows(X[chosen], Y[chosen], weights[chosen])
+
+
+def _is_partition(folds: list[Fold], n_rows: int) -> bool:
+    """Whether each row is held out once, and trains in all the other folds."""
+
+    def covers_once(*parts: Array) -> bool:
+        counts = np.bincount(np.concatenate(parts), minlength=n_rows)
+        return bool((counts == 1).all())
+
+    return covers_once(*(fold.test for fold in folds)) and all(covers_once(*f) for f in folds)
+
+
+def pose_parts(
+    parts: Sequence[JointMoments],
+    fit_intercept: bool,
+    splits: Iterable[tuple[Any, Any]] | None = None,
+) -> tuple[Quadratic, list[Poser]]:
+    """As `pose_folds`, where `splits` lists parts of the rows. By default each is held out once."""
+    # Training parts are pooled: subtracting the others from the whole could cancel every digit.
+    weights = np.array([part.total_weight for part in parts])
+    posers: list[Poser] = [
+        partial(
+            _pose_on_moments,
+            fit_intercept,
+            [parts[k] for k in train],
+            JointMoments.pool([parts[k] for k in test]),
+        )
+        for train, test in weighty_folds(splits or LeaveOneOut().split(weights), weights)
+    ]
+    return JointMoments.pool(parts).quadratic(fit_intercept), posers
+
+
+def pose_folds(
+    X: Matrix, Y: Array, weights: Array, folds: list[Fold], fit_intercept: bool, n_alphas: int
+) -> tuple[Quadratic, list[Poser]]:
+    """The problem on all rows, and for each fold a function that poses it."""
+    if not prefers_gram(X, n_alphas * len(folds)):
+        design = ColumnDesign(X, weights, fit_intercept)
+        posers: list[Poser] = [partial(_pose_on_columns, design, Y, fold) for fold in folds]
+        return design.quadratic(Y, weights), posers
+    # One pass serves all the folds of a partition, if their matrices take less room than X.
+    few = len(folds) <= min(X.shape[0] / X.shape[1] / 2, _MAX_POOLED_PARTS)
+    if few and _is_partition(folds, len(weights)):
+        parts = map_in_threads(
+            lambda fold: _moments_of(X, Y, weights, fold.test),
+            folds,
+            parallel=X.size >= MIN_PARALLEL_SIZE,
+        )
+        return pose_parts(parts, fit_intercept)
+    pose = partial(_pose_on_reweighted_rows, fit_intercept, X, Y, weights)
+    whole = JointMoments.of_rows(X, Y, weights).quadratic(fit_intercept)
+    return whole, [partial(pose, fold) for fold in folds]
