@@ -77,9 +77,20 @@ def held_out_error(model: Any, data: Data) -> float:
     return model.mse_path_.mean(axis=1).min()
 
 
-def search_row(name: str, source: Source, eps: float) -> Row:
-    # Fits that agree to the default tolerance on the training rows differ by more on the others.
-    quality = Quality("lowest held-out error", held_out_error, "lower", 3e-3, relative=False)
+def distance_from_converged(model: Any, data: Data) -> float:
+    """The largest gap between the held-out error curve and scikit-learn's at tol=1e-8."""
+    options = {"alphas": model.alphas_, "cv": model.cv, "tol": 1e-8, "max_iter": 10**6}
+    converged = resolve("sklearn.linear_model.LassoCV")(**options).fit(data.X, data.y)
+    return np.abs((model.mse_path_ - converged.mse_path_).mean(axis=1)).max()
+
+
+# Fits that agree to the default tolerance on the training rows differ by more on the others.
+LOWEST_ERROR = Quality("lowest held-out error", held_out_error, "lower", 3e-3, relative=False)
+# On 38 rows, a fit that stops early may by luck have a lower held-out error than the true lasso.
+CURVE_ERROR = Quality("held-out curve's error", distance_from_converged, "lower", 1e-5, False)
+
+
+def search_row(name: str, source: Source, eps: float, quality: Quality = LOWEST_ERROR) -> Row:
     return Row(name, source, drop_in("linear_model.LassoCV", cv=10, eps=eps), [quality])
 
 
@@ -108,7 +119,7 @@ GROUPS = [
         [
             search_row(TALL_NAME, TALL, 1e-3),
             search_row(WIDE_NAME, WIDE, 1e-2),
-            search_row("golub", GOLUB, 1e-2),
+            search_row("golub", GOLUB, 1e-2, CURVE_ERROR),
             search_row("diamonds", DIAMONDS, 1e-3),
         ],
         [Speedup(20, SKLEARN), MemoryCap(copies=1, rows=[TALL_NAME, WIDE_NAME])],

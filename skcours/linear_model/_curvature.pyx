@@ -57,14 +57,14 @@ cdef class Curvature:
 
 @cython.final
 cdef class Gram(Curvature):
-    """H as a symmetric matrix."""
+    """H as a symmetric matrix. A `diagonal` may mark coordinates as unusable, with zeros."""
 
     cdef const double[:, ::1] matrix
 
-    def __init__(self, matrix):
+    def __init__(self, matrix, diagonal=None):
         self.matrix = np.ascontiguousarray(matrix)
         self.size = self.state_size = len(matrix)
-        self.diagonal = np.maximum(matrix.diagonal(), 0)
+        self.diagonal = np.maximum(matrix.diagonal(), 0) if diagonal is None else diagonal
         self.norms = np.sqrt(self.diagonal)
         self.read_costs = np.ones(self.size)
         self.push_costs = np.full(self.size, float(self.size))

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from skcours._core.moments import ColumnMoments
+from skcours._core.regression_rows import EPSILON
 from skcours._core.rows import subtract_centre
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import FLOAT_DTYPES
@@ -34,6 +35,15 @@ def naming_non_finite(X: Matrix) -> Iterator[None]:
         with np.errstate(over="ignore", invalid="ignore"):
             assert_all_finite(X, input_name="X")
         raise
+
+
+def true_variance(mean: Array, variance: Array) -> Array:
+    """The variances, with 0 for a column that varies only in its last bit, as 0.1 + 0.2 and 0.3 do.
+
+    Standardised or unpenalised, such a column would get a slope so large that no digit of a
+    prediction is left.
+    """
+    return np.where(np.sqrt(variance) > 2 * EPSILON * np.abs(mean), variance, 0.0)
 
 
 def far_offsets(X: Matrix, moments: ColumnMoments) -> Array:

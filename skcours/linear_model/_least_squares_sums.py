@@ -16,7 +16,7 @@ from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
 from skcours.linear_model._correlations import correlations
 from skcours.linear_model._curvature import Centred, Curvature, Gram, WeightedColumns
-from skcours.linear_model._design import far_offsets, lay_out, naming_non_finite
+from skcours.linear_model._design import far_offsets, lay_out, naming_non_finite, true_variance
 
 # A whole Gram matrix costs about as much as a pass over X for every this many columns, and each
 # solution found on the columns themselves takes several passes.
@@ -108,9 +108,10 @@ class JointMoments(NamedTuple):
             with np.errstate(over="ignore"):
                 mean, products = np.zeros_like(mean), products + np.outer(mean, mean)
             check_no_overflow(products.diagonal(), "X or y")
-        target_square = np.maximum(products.diagonal()[p:], 0)
+        squares = np.maximum(products.diagonal(), 0)
+        curvature = Gram(products[:p, :p], true_variance(mean[:p], squares[:p]))
         linear = np.ascontiguousarray(products[p:, :p])
-        return Quadratic(Gram(products[:p, :p]), linear, target_square, mean[:p], mean[p:])
+        return Quadratic(curvature, linear, squares[p:], mean[:p], mean[p:])
 
     def mean_squared_errors(self, coefs: Array, intercepts: Array) -> Array:
         """The error on these rows of each row of `coefs`, as a model of the only target."""
@@ -144,9 +145,10 @@ class ColumnDesign:
         check_no_overflow(target_square, "y")
         weighted_targets = targets * shares
 
+        x_mean = mean + self.offsets if self.fit_intercept else np.zeros(n_features)
         curvature = WeightedColumns(X, np.arange(n_features), shares, mean_square)
         if self.fit_intercept:
-            curvature = Centred(curvature, mean[:, None], variance)
+            curvature = Centred(curvature, mean[:, None], true_variance(x_mean, variance))
             # What rounding left of the targets' means would be multiplied by those of X.
             weighted_targets -= np.outer(weighted_targets.sum(axis=1), shares)
 
@@ -162,7 +164,6 @@ class ColumnDesign:
             return times_x(residuals)
 
         linear = times_x(weighted_targets)
-        x_mean = mean + self.offsets if self.fit_intercept else np.zeros(n_features)
         return Quadratic(curvature, linear, target_square, x_mean, y_mean, correlate)
 
 

@@ -22,7 +22,7 @@ from skcours._core.threads import raise_if_cancelled, serial_blas
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
 from skcours.linear_model._curvature import Curvature, SoftmaxColumns, WeightedColumns
-from skcours.linear_model._design import far_offsets, lay_out
+from skcours.linear_model._design import far_offsets, lay_out, true_variance
 from skcours.linear_model._logistic_rows import LogisticRows
 
 # Beyond this many parameters, products with the Hessian are quicker than forming it.
@@ -76,14 +76,14 @@ class Loss(ABC):
     def __init__(self, totals: Totals, fit_intercept: bool) -> None:
         self.totals, self.fit_intercept = totals, fit_intercept
         mean, variance, self.total_weight = totals.moments
-        n_classes = len(totals.class_weights)
+        variance, n_classes = true_variance(mean, variance), len(totals.class_weights)
         self.shape = (n_classes if n_classes > 2 else 1, len(mean) + 1)
         with np.errstate(over="ignore"):
             squares = variance if fit_intercept else variance + mean**2
         check_no_overflow(squares)
         self.centre = np.append(mean * fit_intercept, 0)
         self.movable = np.append(squares > 0, fit_intercept)
-        self.scale = np.append(totals.moments.scale(centred=fit_intercept), 1)
+        self.scale = np.append(np.sqrt(np.where(squares > 0, squares, 1)), 1)
 
     @abstractmethod
     def evaluate(self, theta: Array) -> tuple[float, Array]:

@@ -116,7 +116,7 @@ def logistic_path(
     arguments = {name: value for name, value in locals().items() if name in PATH_RULES}
     check_arguments("logistic_path", PATH_RULES, **arguments)
     X = check_matrix(X, **DESIGN_CHECKS)
-    y = column_or_1d(y, warn=True)
+    y = check_matrix(column_or_1d(y, warn=True), "y", ensure_2d=False, dtype=None)
     check_consistent_length(X, y)
     classes, codes = encode_labels(y)
     weights = check_weights(sample_weight, len(y))
