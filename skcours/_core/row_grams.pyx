@@ -1,9 +1,8 @@
 """Weighted Gram matrices of X, summed over blocks of rows that stay in the cache."""
 
 from cython cimport floating
-from libc.limits cimport INT_MAX
 from libc.math cimport sqrt
-from scipy.linalg.cython_blas cimport dgemm, dgemv, dsyrk, sgemm, ssyrk
+from scipy.linalg.cython_blas cimport dgemm, dsyrk, sgemm, ssyrk
 
 from skcours._core.prefetch cimport prefetch
 from skcours._core.pulse cimport Pulse
@@ -23,10 +22,6 @@ cdef enum:
     BLOCK_STRIDE = 272
     # A sparse or float32 X is made dense and float64 by pieces of this many entries.
     PIECE_ENTRIES = 1 << 20
-    # BLAS reads X where it lies from this many columns on, and beside at most so many extra ones
-    # (from diamonds and 20,000 x 500).
-    MIN_UNCOPIED_COLUMNS = 64
-    MAX_UNCOPIED_EXTRA = 4
 
 # A thread does about this many multiplications between two chances to hear Ctrl-C.
 cdef double WAVE_COST = 4e9
@@ -73,29 +68,15 @@ def weighted_gram(X, extra, weights, *, shift, scale=None, columns=None, bint si
             )
         return gram
 
-    cdef Task task = add_gram_part
-    if scale is None and columns is None and not single and needs_no_copy(X, extra, weights, shift):
-        task = add_uncopied_part
     columns = np.arange(X.shape[1]) if columns is None else columns
     scale = np.ones(len(columns)) if scale is None else scale
     width = len(columns) + extra.shape[1]
     gram = sum_over_rows(
-        task, X, columns, shift, scale, np.ascontiguousarray(extra), weights, None, single,
+        add_gram_part, X, columns, shift, scale, np.ascontiguousarray(extra), weights, None, single,
         (width, width), width, width * (width + 20) / 2,
     )
     mirror_lower(gram)
     return gram
-
-
-cdef bint needs_no_copy(X, extra, weights, shift) except -1:
-    """Whether √weights * Z is a multiple of [X, extra], in a layout that BLAS can read."""
-    n_rows, n_columns = X.shape
-    if n_columns < MIN_UNCOPIED_COLUMNS or extra.shape[1] > MAX_UNCOPIED_EXTRA:
-        return False
-    down, across = X.strides[0] // 8, X.strides[1] // 8
-    by_rows = across == 1 and n_columns <= down <= INT_MAX
-    by_columns = down == 1 and max(n_rows, 2) <= across <= INT_MAX
-    return (by_rows or by_columns) and not shift.any() and weights.min() == weights.max()
 
 
 cdef void mirror_lower(double[:, ::1] gram) noexcept:
@@ -106,10 +87,22 @@ cdef void mirror_lower(double[:, ::1] gram) noexcept:
                 gram[i, j] = gram[j, i]
 
 
-def add_multiple(double[:, ::1] total, double factor, const double[:, ::1] gram):
-    """total += factor * gram, without the temporary matrix that NumPy would make."""
+def add_multiple(double[:, ::1] total, double factor, const double[:, :] gram):
+    """total += factor * gram. Fresh memory for a temporary matrix would cost more than the sum."""
+    cdef Py_ssize_t i
+    if gram.strides[1] != sizeof(double):
+        gram = np.ascontiguousarray(gram)
     with nogil:
-        axpy(factor, &gram[0, 0], &total[0, 0], total.shape[0] * total.shape[1])
+        for i in range(total.shape[0]):
+            axpy(factor, &gram[i, 0], &total[i, 0], total.shape[1])
+
+
+def subtract_outer(double[:, ::1] gram, const double[::1] vector):
+    """Subtract vector vectorᵀ, in place, from the leading rows and columns of `gram`."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(vector.shape[0]):
+            axpy(-vector[i], &vector[0], &gram[i, 0], vector.shape[0])
 
 
 def class_pair_grams(X, extra, weights, probabilities, *, shift, scale, columns, bint single):
@@ -187,31 +180,6 @@ cdef void add_gram_part(void* context, Py_ssize_t part, int thread) noexcept nog
 
 cdef void add_pairs_part(void* context, Py_ssize_t part, int thread) noexcept nogil:
     add_part(<Job*>context, part, True)
-
-
-cdef void add_uncopied_part(void* context, Py_ssize_t part, int thread) noexcept nogil:
-    """As `add_gram_part`, where `needs_no_copy`. To BLAS, a block stored by rows is transposed."""
-    cdef const Job* job = <Job*>context
-    cdef double* sums = <double*>(job.sums + part * job.sums_bytes)
-    cdef Py_ssize_t k, start = job.first + part * job.part_rows
-    cdef Py_ssize_t stop = min(start + job.part_rows, job.n_rows)
-    cdef bint by_rows = job.column_stride == 1
-    cdef char* transpose = "N" if by_rows else "T"
-    cdef int p = job.n_columns, width = job.width, n_extra = width - p, count, unit = 1
-    cdef int lead = job.row_stride if by_rows else job.column_stride
-    cdef double weight = job.weights[0], one = 1
-    cdef double* block
-    cdef double* extra
-    while start < stop:
-        count = min(stop - start, BLOCK_ROWS)
-        block, extra = <double*>job.X + start * job.row_stride, <double*>job.extra + start * n_extra
-        dsyrk("U", transpose, &p, &count, &weight, block, &lead, &one, sums, &width)
-        for k in range(n_extra):
-            dgemv(transpose, &p if by_rows else &count, &count if by_rows else &p, &weight, block,
-                  &lead, extra + k, &n_extra, &one, sums + (p + k) * width, &unit)
-        dsyrk("U", "N", &n_extra, &count, &weight, extra, &n_extra, &one,
-              sums + <Py_ssize_t>p * width + p, &width)
-        start += count
 
 
 cdef void add_part(const Job* job, Py_ssize_t part, bint pairs) noexcept nogil:

@@ -1,10 +1,7 @@
 """A few residuals times a Fortran-ordered X.
 
-BLAS would first repack X, which for a dozen residuals takes longer than the product itself, unless
-the columns are short.
+BLAS would first repack X, which for a dozen residuals takes longer than the product itself.
 """
-
-from scipy.linalg.cython_blas cimport dgemm
 
 from skcours._core.team cimport Team
 from skcours._core.vector cimport dot
@@ -21,8 +18,6 @@ cdef enum:
     TASK_COLUMNS = 96
     # A dozen residuals of this many rows stay in the second-level cache.
     BLOCK_ROWS = 2048
-    # On shorter columns, summing the lanes of a tile costs as much as filling them (from `golub`).
-    MIN_TILED_ROWS = 100
 
 # With fewer multiplications than this, waking a thread takes longer than the product.
 cdef double MIN_PARALLEL_COST = 4e6
@@ -62,21 +57,10 @@ cdef void correlate_columns(void* context, Py_ssize_t task, int thread) noexcept
         for j in range(first, stop):
             job.products[j] = dot(job.X + j * job.n_rows, job.residuals, job.n_rows)
         return
-    if job.n_rows < MIN_TILED_ROWS:
-        multiply_by_blas(job, first, stop - first)
-        return
     while start < job.n_rows:
         for j in range(first, stop, 3):
             add_three_columns(job, j, start, min(job.n_rows - start, BLOCK_ROWS))
         start += BLOCK_ROWS
-
-
-cdef void multiply_by_blas(const Job* job, Py_ssize_t first, int count) noexcept nogil:
-    """A task is too small for BLAS to start threads of its own."""
-    cdef int n_rows = job.n_rows, n_columns = job.n_columns, n_residuals = job.n_residuals
-    cdef double one = 1
-    dgemm("T", "N", &count, &n_residuals, &n_rows, &one, <double*>job.X + first * job.n_rows,
-          &n_rows, <double*>job.residuals, &n_rows, &one, job.products + first, &n_columns)
 
 
 cdef inline const double* column(const Job* job, Py_ssize_t j, Py_ssize_t start) noexcept nogil:

@@ -59,10 +59,10 @@ cdef class Curvature:
 cdef class Gram(Curvature):
     """H as a symmetric matrix. A `diagonal` may mark coordinates as unusable, with zeros."""
 
-    cdef const double[:, ::1] matrix
+    cdef const double[:, :] matrix  # each row is contiguous
 
     def __init__(self, matrix, diagonal=None):
-        self.matrix = np.ascontiguousarray(matrix)
+        self.matrix = matrix if matrix.strides[1] == 8 else np.ascontiguousarray(matrix)
         self.size = self.state_size = len(matrix)
         self.diagonal = np.maximum(matrix.diagonal(), 0) if diagonal is None else diagonal
         self.norms = np.sqrt(self.diagonal)
@@ -146,7 +146,7 @@ cdef class WeightedColumns(ColumnCurvature):
         self.uniform = weights.min() == weights.max()
         self.state_size = self.n_rows
         if diagonal is None:
-            self.measure(weights[None], np.zeros(self.size, np.intp))
+            self.measure(weights.reshape(1, -1), np.zeros(self.size, np.intp))
         else:
             self.diagonal, self.norms = diagonal, np.sqrt(diagonal)
 

@@ -20,11 +20,17 @@ static inline void sk_dot_tile(const double *const *x, const double *const *r, p
             UNROLL for (int j = 0; j < 3; j++) tile[j][k] += column[j] * other;
         }
     }
+    /* Each entry left over goes into the first lane, so that the sums stay in their registers. */
+    for (; i < n; i++) {
+        vec_f64 column[3];
+        UNROLL for (int j = 0; j < 3; j++) column[j] = (vec_f64){x[j][i]};
+        UNROLL for (int k = 0; k < 4; k++) {
+            vec_f64 other = {r[k][i]};
+            UNROLL for (int j = 0; j < 3; j++) tile[j][k] += column[j] * other;
+        }
+    }
     UNROLL for (int j = 0; j < 3; j++)
         UNROLL for (int k = 0; k < 4; k++) sums[4 * j + k] = v_sum_f64(tile[j][k]);
-    for (; i < n; i++)
-        for (int j = 0; j < 3; j++)
-            for (int k = 0; k < 4; k++) sums[4 * j + k] += x[j][i] * r[k][i];
 }
 
 #endif

@@ -40,7 +40,7 @@ from skcours.linear_model._elastic_net_driver import (
     solve_path,
     warn_unless_converged,
 )
-from skcours.linear_model._elastic_net_folds import MIN_PARALLEL_SIZE, Poser, pose_folds, pose_parts
+from skcours.linear_model._elastic_net_folds import PosedFolds, Poser, pose_folds, pose_parts
 from skcours.linear_model._elastic_net_path import (
     DESCENT_RULES,
     enet_path,
@@ -102,8 +102,8 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
         folds = weighty_folds(check_cv(self.cv).split(X, y, **split_params), weights)
         n_alphas = self.alphas if np.ndim(self.alphas) == 0 else np.size(self.alphas)
         with naming_non_finite(X):
-            whole, posers = pose_folds(X, y[:, None], weights, folds, self.fit_intercept, n_alphas)
-        return self._search(whole, posers, X.dtype, X.size >= MIN_PARALLEL_SIZE)
+            posed = pose_folds(X, y[:, None], weights, folds, self.fit_intercept, n_alphas)
+        return self._search(posed, X.dtype)
 
     def _fit_moments(
         self,
@@ -117,7 +117,7 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
         """
         check_parameters(self)
         self.n_features_in_ = parts[0].n_features
-        return self._search(*pose_parts(parts, self.fit_intercept, splits), dtype, parallel=True)
+        return self._search(pose_parts(parts, self.fit_intercept, splits), dtype)
 
     def _grids(self, whole: Quadratic) -> list[tuple[Settings, Array]]:
         """The settings and the alphas for each l1_ratio."""
@@ -133,7 +133,8 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
             raise ValueError("l1_ratio must hold at least one value.")
         return grids
 
-    def _search(self, whole: Quadratic, posers: list[Poser], dtype: Any, parallel: bool) -> Self:
+    def _search(self, posed: PosedFolds, dtype: Any) -> Self:
+        whole, posers, parallel = posed
         grids = self._grids(whole)
         with Progress(type(self).__name__, self.verbose) as progress:
             score = partial(_score_fold, grids)

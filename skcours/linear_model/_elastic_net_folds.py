@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import LeaveOneOut
@@ -25,9 +25,19 @@ PosedFold = tuple[Quadratic, Callable[[Path], Array]]
 Poser = Callable[[], PosedFold]
 
 # With fewer entries in X than this, the folds finish before a thread would have started.
-MIN_PARALLEL_SIZE = 20_000
+_MIN_PARALLEL_SIZE = 20_000
+# On a Gram matrix of fewer columns, a path spends its time in Python, which threads cannot share.
+_MIN_PARALLEL_COLUMNS = 100
 # Pooling all but one part for each fold takes time quadratic in their number.
 _MAX_POOLED_PARTS = 200
+
+
+class PosedFolds(NamedTuple):
+    """The problem on all rows, a function that poses each fold, and whether threads would pay."""
+
+    whole: Quadratic
+    posers: list[Poser]
+    parallel: bool
 
 
 def _pose_on_moments(
@@ -79,7 +89,7 @@ def pose_parts(
     parts: Sequence[JointMoments],
     fit_intercept: bool,
     splits: Iterable[tuple[Any, Any]] | None = None,
-) -> tuple[Quadratic, list[Poser]]:
+) -> PosedFolds:
     """As `pose_folds`, where `splits` lists parts of the rows. By default each is held out once."""
     # Training parts are pooled: subtracting the others from the whole could cancel every digit.
     weights = np.array([part.total_weight for part in parts])
@@ -92,26 +102,27 @@ def pose_parts(
         )
         for train, test in weighty_folds(splits or LeaveOneOut().split(weights), weights)
     ]
-    return JointMoments.pool(parts).quadratic(fit_intercept), posers
+    whole = JointMoments.pool(parts)
+    parallel = whole.n_features >= _MIN_PARALLEL_COLUMNS
+    return PosedFolds(whole.quadratic(fit_intercept), posers, parallel)
 
 
 def pose_folds(
     X: Matrix, Y: Array, weights: Array, folds: list[Fold], fit_intercept: bool, n_alphas: int
-) -> tuple[Quadratic, list[Poser]]:
-    """The problem on all rows, and for each fold a function that poses it."""
+) -> PosedFolds:
+    """Pose the folds of validated rows, in the way that suits their shape and `n_alphas`."""
+    parallel = X.size >= _MIN_PARALLEL_SIZE
     if not prefers_gram(X, n_alphas * len(folds)):
         design = ColumnDesign(X, weights, fit_intercept)
         posers: list[Poser] = [partial(_pose_on_columns, design, Y, fold) for fold in folds]
-        return design.quadratic(Y, weights), posers
+        return PosedFolds(design.quadratic(Y, weights), posers, parallel)
     # One pass serves all the folds of a partition, if their matrices take less room than X.
     few = len(folds) <= min(X.shape[0] / X.shape[1] / 2, _MAX_POOLED_PARTS)
     if few and _is_partition(folds, len(weights)):
         parts = map_in_threads(
-            lambda fold: _moments_of(X, Y, weights, fold.test),
-            folds,
-            parallel=X.size >= MIN_PARALLEL_SIZE,
+            lambda fold: _moments_of(X, Y, weights, fold.test), folds, parallel=parallel
         )
         return pose_parts(parts, fit_intercept)
     pose = partial(_pose_on_reweighted_rows, fit_intercept, X, Y, weights)
     whole = JointMoments.of_rows(X, Y, weights).quadratic(fit_intercept)
-    return whole, [partial(pose, fold) for fold in folds]
+    return PosedFolds(whole, [partial(pose, fold) for fold in folds], parallel)

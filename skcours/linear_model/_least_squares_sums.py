@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from skcours._core.moments import ColumnMoments, check_no_underflow, column_moments
-from skcours._core.row_grams import add_multiple, weighted_gram
+from skcours._core.row_grams import add_multiple, subtract_outer, weighted_gram
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
 from skcours.linear_model._correlations import correlations
@@ -21,8 +21,6 @@ from skcours.linear_model._design import far_offsets, lay_out, naming_non_finite
 # A whole Gram matrix costs about as much as a pass over X for every this many columns, and each
 # solution found on the columns themselves takes several passes.
 _GRAM_COLUMNS_PER_SOLUTION = 400
-# Enough rows that a centred column all but surely has both signs among them.
-_PROBED_ROWS = 48
 
 
 class Quadratic(NamedTuple):
@@ -38,19 +36,6 @@ class Quadratic(NamedTuple):
     x_mean: Array
     y_mean: Array
     correlate: Callable[[Array, int], Array] | None = None
-
-
-def _origin(X: Matrix, weights: Array) -> Array:
-    """A point from which to measure the columns, between rows of the greatest weight.
-
-    Deviations from it lose nothing to an offset, and are exact zeros in a constant column. It is
-    zero where it can be, which may spare the Gram product a copy of each block.
-    """
-    heaviest = np.flatnonzero(weights == weights.max())
-    if sparse.issparse(X):
-        return X[heaviest[:1]].toarray()[0].astype(np.float64)
-    rows = X[heaviest[:: 1 + len(heaviest) // _PROBED_ROWS]]
-    return np.minimum(np.maximum(rows.min(axis=0), 0), rows.max(axis=0), dtype=np.float64)
 
 
 class JointMoments(NamedTuple):
@@ -70,15 +55,17 @@ class JointMoments(NamedTuple):
             check_no_overflow(X.data if sparse.issparse(X) else X)
             return cls(0.0, np.zeros(width), np.zeros((width, width)), n_features)
 
-        # The column of ones collects the means of the deviations.
-        origin = np.concatenate([_origin(X, weights), Y[weights.argmax()]])
+        # Deviations from a row of the data lose nothing to an offset, and are exact zeros in a
+        # constant column. The column of ones collects their means.
+        anchor = weights.argmax()
+        row = X[[anchor]].toarray()[0] if sparse.issparse(X) else X[anchor]
+        origin = np.concatenate([row, Y[anchor]], dtype=np.float64)
         extra = np.ones((n_rows, Y.shape[1] + 1))
         with np.errstate(over="ignore", invalid="ignore"):
             np.subtract(Y, origin[n_features:], out=extra[:, :-1])
             gram = weighted_gram(X, extra, weights / total, shift=origin[:n_features])
-            offset = gram[-1, :-1]
-            covariance = np.multiply.outer(offset, -offset)
-            covariance += gram[:-1, :-1]
+        offset, covariance = gram[-1, :-1], gram[:-1, :-1]
+        subtract_outer(gram, offset)
         check_no_overflow(covariance.diagonal(), "X or y")
         mean = origin + offset
         of_x = ColumnMoments(mean[:n_features], covariance.diagonal()[:n_features], total)

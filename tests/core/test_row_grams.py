@@ -24,9 +24,7 @@ FORMS = {
 def test_equals_the_definition(form, shape):
     random = np.random.default_rng(0)
     X, extra = random.integers(-9, 9, shape).astype(float), random.normal(size=(shape[0], 2))
-    # Without a shift and under equal weights, BLAS reads X where it lies.
-    for shift in (np.zeros(shape[1]), X[0]):
-        for weights in (np.full(shape[0], 0.5), random.random(shape[0])):
-            Z = np.column_stack([X - shift, extra])
-            gram = weighted_gram(FORMS[form](X), extra, weights, shift=shift)
-            assert_allclose(gram, Z.T @ (weights[:, None] * Z), atol=1e-9)
+    shift, weights = random.normal(size=shape[1]), random.random(shape[0])
+    Z = np.column_stack([X - shift, extra])
+    gram = weighted_gram(FORMS[form](X), extra, weights, shift=shift)
+    assert_allclose(gram, Z.T @ (weights[:, None] * Z), atol=1e-9)
