@@ -16,7 +16,7 @@ from sklearn.utils.metadata_routing import (
 )
 
 from skcours._core.cv_rule import CV_RULE, choose_candidate, mean_and_standard_error
-from skcours._core.folds import map_folds, routing_enabled, weighty_folds
+from skcours._core.folds import map_folds, routing_enabled
 from skcours._core.linear import LinearRegressorMixin
 from skcours._core.parameters import (
     ARRAY_LIKE,
@@ -99,10 +99,17 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
             raise ValueError(f"For multi-task outputs, use MultiTask{name} of scikit-learn.")
         y = column_or_1d(y, warn=True)
         weights = check_weights(sample_weight, len(y))
-        folds = weighty_folds(check_cv(self.cv).split(X, y, **split_params), weights)
         n_alphas = self.alphas if np.ndim(self.alphas) == 0 else np.size(self.alphas)
         with naming_non_finite(X):
-            posed = pose_folds(X, y[:, None], weights, folds, self.fit_intercept, n_alphas)
+            posed = pose_folds(
+                X,
+                y,
+                weights,
+                check_cv(self.cv),
+                split_params,
+                fit_intercept=self.fit_intercept,
+                n_alphas=n_alphas,
+            )
         return self._search(posed, X.dtype)
 
     def _fit_moments(

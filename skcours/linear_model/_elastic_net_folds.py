@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import LeaveOneOut
+from sklearn.model_selection import KFold, LeaveOneOut
 
 from skcours._core.folds import Fold, weighty_folds
 from skcours._core.threads import map_in_threads
@@ -108,21 +108,38 @@ def pose_parts(
 
 
 def pose_folds(
-    X: Matrix, Y: Array, weights: Array, folds: list[Fold], fit_intercept: bool, n_alphas: int
+    X: Matrix,
+    y: Array,
+    weights: Array,
+    splitter: Any,
+    split_params: dict[str, Any],
+    *,
+    fit_intercept: bool,
+    n_alphas: int,
 ) -> PosedFolds:
     """Pose the folds of validated rows, in the way that suits their shape and `n_alphas`."""
+    (n_rows, n_features), Y = X.shape, y[:, None]
     parallel = X.size >= _MIN_PARALLEL_SIZE
-    if not prefers_gram(X, n_alphas * len(folds)):
+
+    def can_pool(n_folds: int) -> bool:
+        """Whether the matrices of so many parts are the quicker way, in less room than X."""
+        few = n_folds <= min(n_rows / n_features / 2, _MAX_POOLED_PARTS)
+        return few and prefers_gram(X, n_alphas * n_folds)
+
+    def pool(parts: list[Array]) -> PosedFolds:
+        moments = map_in_threads(partial(_moments_of, X, Y, weights), parts, parallel=parallel)
+        return pose_parts(moments, fit_intercept)
+
+    # On a narrow X, listing and checking the training rows would take as long as the sums.
+    if type(splitter) is KFold and not splitter.shuffle and can_pool(splitter.n_splits):
+        return pool(np.array_split(np.arange(n_rows), splitter.n_splits))
+    folds = weighty_folds(splitter.split(X, y, **split_params), weights)
+    if can_pool(len(folds)) and _is_partition(folds, n_rows):
+        return pool([fold.test for fold in folds])
+    if prefers_gram(X, n_alphas * len(folds)):
+        whole = JointMoments.of_rows(X, Y, weights).quadratic(fit_intercept)
+        pose = partial(_pose_on_reweighted_rows, fit_intercept, X, Y, weights)
+    else:
         design = ColumnDesign(X, weights, fit_intercept)
-        posers: list[Poser] = [partial(_pose_on_columns, design, Y, fold) for fold in folds]
-        return PosedFolds(design.quadratic(Y, weights), posers, parallel)
-    # One pass serves all the folds of a partition, if their matrices take less room than X.
-    few = len(folds) <= min(X.shape[0] / X.shape[1] / 2, _MAX_POOLED_PARTS)
-    if few and _is_partition(folds, len(weights)):
-        parts = map_in_threads(
-            lambda fold: _moments_of(X, Y, weights, fold.test), folds, parallel=parallel
-        )
-        return pose_parts(parts, fit_intercept)
-    pose = partial(_pose_on_reweighted_rows, fit_intercept, X, Y, weights)
-    whole = JointMoments.of_rows(X, Y, weights).quadratic(fit_intercept)
+        whole, pose = design.quadratic(Y, weights), partial(_pose_on_columns, design, Y)
     return PosedFolds(whole, [partial(pose, fold) for fold in folds], parallel)
