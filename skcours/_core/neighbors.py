@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from skcours._core.cells import Cells
 from skcours._core.distances import FUSED, Distances, row_slices
 from skcours._core.memory import check_memory
 from skcours._core.pairwise import Pairing
@@ -26,6 +27,12 @@ _TRIAL_ROWS = 192
 _MAX_EXACT_SHARE = 0.02
 # With more terms in a sum, the bound on the float32 error says too little.
 _MAX_SINGLE_TERMS = 2**15
+# Cells repay their making from this many rows and queries on (`letter`). With more features than
+# this, a sketch rules out too little (`mnist5k`).
+_MIN_CELL_ROWS, _MIN_CELL_QUERIES, _MAX_CELL_FEATURES = 2048, 512, 256
+# They are given up if they leave more than this share of the pairs; or half of it for the rows
+# among themselves, where a plain scan takes each pair once for both its ends.
+_MAX_CELL_SHARE = 0.8
 # Below this, squares of gaps lose digits to underflow.
 _SMALLEST_SPREAD = 2.0**-400
 
@@ -57,6 +64,7 @@ class NeighborSearch:
         self.algorithm = algorithm
         self._single = self._untried = True
         self._n_asked = 0
+        self._cell_share = 0.0
 
     def nearest(self, X: Matrix, k: int) -> Neighbors:
         """The k nearest rows to each row of X."""
@@ -161,9 +169,33 @@ class NeighborSearch:
             if queries is not space.rows:
                 self._search_all(queries[_TRIAL_ROWS:], Neighbors(*(a[_TRIAL_ROWS:] for a in out)))
                 return
-        lists = Shortlists(self._pairing(queries, space.order), Points(queries), space.points, k)
-        if lists.search(*out) > n_queries * (2 * k + _MAX_EXACT_SHARE * space.n_rows):
+        pairing = self._pairing(queries, space.order)
+        cells = query_order = None
+        if self._cells_pay(pairing):
+            cells = self._cells
+            arranged, query_order = cells.arrange(pairing.left)
+            pairing = Pairing(FUSED[space.order], arranged, cells.rows)
+        lists = Shortlists(pairing, Points(queries), space.points, k, cells, query_order)
+        n_exact, share = lists.search(*out)
+        if n_exact > n_queries * (2 * k + _MAX_EXACT_SHARE * space.n_rows):
             self._single = False
+        if cells is not None and n_queries >= _TRIAL_ROWS:
+            self._cell_share = share
+
+    def _cells_pay(self, pairing: Pairing) -> bool:
+        n_rows, n_features = pairing.right.shape
+        return (
+            self.space.order == 2
+            and pairing.right.values.dtype == np.float32
+            and n_rows >= _MIN_CELL_ROWS
+            and n_features <= _MAX_CELL_FEATURES
+            and self._n_asked >= _MIN_CELL_QUERIES
+            and self._cell_share * (2 if pairing.left is pairing.right else 1) <= _MAX_CELL_SHARE
+        )
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells(self._single_rows)
 
     @cached_property
     def _single_rows(self) -> Rows:

@@ -11,8 +11,10 @@ from libc.math cimport INFINITY, fabs, isnan, pow, sqrt
 from libc.stdint cimport uint64_t
 
 from skcours._core.buffer cimport Arena
+from skcours._core.cells cimport Cells
 from skcours._core.mirrored cimport sweep_mirrored
 from skcours._core.pairwise cimport Pairing, Selection, select
+from skcours._core.ranking cimport Candidate, bring_forward
 from skcours._core.team cimport Team
 from skcours._core.tiles cimport Tile, pick
 
@@ -33,42 +35,8 @@ cdef Py_ssize_t SPARE_ROOM = 6
 cdef Py_ssize_t PRIMING_STEP = 64
 cdef Py_ssize_t FINISH_QUERIES = 32  # in one task
 
-
-cdef struct Candidate:
-    double key
-    Py_ssize_t index
-
-
-cdef inline bint precedes(Candidate a, Candidate b) noexcept nogil:
-    return (a.key < b.key) | ((a.key == b.key) & (a.index < b.index))
-
-
-cdef inline Py_ssize_t partition(Candidate* items, Py_ssize_t count) noexcept nogil:
-    """Split around the middle item, without a branch, and return where that item ends."""
-    cdef Candidate item, pivot = items[count // 2]
-    cdef Py_ssize_t j, n_before = 0
-    items[count // 2] = items[count - 1]
-    for j in range(count - 1):
-        item = items[j]
-        items[j] = items[n_before]
-        items[n_before] = item
-        n_before += precedes(item, pivot)
-    items[count - 1] = items[n_before]
-    items[n_before] = pivot
-    return n_before
-
-
-cdef void bring_forward(Candidate* items, Py_ssize_t count, Py_ssize_t k) noexcept nogil:
-    """Put the k-th item in its place, after all that precede it."""
-    cdef Py_ssize_t place
-    while count > 1:
-        place = partition(items, count)
-        if place == k - 1:
-            return
-        if place >= k:
-            count = place
-        else:
-            items, count, k = items + place + 1, count - place - 1, k - place - 1
+cdef enum:
+    SEVERAL = 5  # exact distances at a time: the default number of neighbours
 
 
 cdef void write_sorted(
@@ -177,6 +145,29 @@ cdef double minkowski(
     return total if order == 1 or order == INFINITY else pow(total, 1 / order)
 
 
+cdef Py_ssize_t measure_several(
+    Points left, Py_ssize_t i, Points right, Candidate* items, Py_ssize_t count
+) noexcept nogil:
+    """Set the first keys to the Euclidean `minkowski` of dense rows, and return how many.
+
+    One sum waits for each of its additions in turn, so several take little longer.
+    """
+    cdef const double* x = &left.values[i * left.n_features]
+    cdef const double* rows[SEVERAL]
+    cdef double totals[SEVERAL]
+    cdef Py_ssize_t a, j
+    count = min(count, <Py_ssize_t>SEVERAL)
+    for j in range(SEVERAL):
+        rows[j] = &right.values[items[min(j, count - 1)].index * left.n_features]
+        totals[j] = 0
+    for a in range(left.n_features):
+        for j in range(SEVERAL):
+            totals[j] = add_gap(totals[j], x[a] - rows[j][a], 2)
+    for j in range(count):
+        items[j].key = sqrt(totals[j])
+    return count
+
+
 cdef check_alike(Points left, Points right):
     if left.compressed != right.compressed or left.n_features != right.n_features:
         raise ValueError("Both sets of points need the same layout and the same features.")
@@ -234,14 +225,22 @@ cdef class Shortlists:
         The same rows, uncentred and unrounded. If the pairing has one `Rows` on both sides, each
         distance is computed once and serves both its ends.
     k : int
+    cells : Cells, optional
+        Those of the right-hand rows, to skip the ones out of reach. The pairing then has their
+        `rows` on its right, and on its left the queries taken in `query_order`.
+    query_order : ndarray of intp, optional
     """
 
     cdef Pairing pairing
     cdef Points left, right
     cdef Py_ssize_t k, room
-    cdef bint squared
+    cdef bint squared, priming
     cdef double rate, underflow
-    cdef const Py_ssize_t* columns
+    cdef Cells cells
+    # The numbers among the points of the pairing's rows, left and right; NULL if they are in order.
+    cdef const Py_ssize_t[::1] query_order
+    cdef const Py_ssize_t* query_numbers
+    cdef const Py_ssize_t* row_numbers
     cdef Arena arena
     cdef Candidate* items
     cdef Py_ssize_t* counts
@@ -252,13 +251,18 @@ cdef class Shortlists:
     cdef Py_ssize_t[:, ::1] indices
 
     def __cinit__(
-        self, Pairing pairing not None, Points left not None, Points right not None, Py_ssize_t k
+        self, Pairing pairing not None, Points left not None, Points right not None, Py_ssize_t k,
+        Cells cells=None, query_order=None,
     ):
         check_alike(left, right)
         shape = pairing.left.shape[0], pairing.right.shape[0]
         if shape != (left.n_rows, right.n_rows) or not 1 <= k <= right.n_rows:
             raise ValueError("The points and k do not fit the pairing.")
         self.pairing, self.left, self.right = pairing, left, right
+        if cells is not None:
+            self.cells, self.row_numbers = cells, &cells.order[0]
+            self.query_order = query_order
+            self.query_numbers = select(self.query_order, left.n_rows).index
         self.k, self.room = k, 2 * k + SPARE_ROOM
         self.squared = not pairing.left.manhattan
         cdef bint single = pairing.left.data.single
@@ -274,37 +278,43 @@ cdef class Shortlists:
         self.n_settled = np.zeros(left.n_rows, np.intp)
 
     def search(self, double[:, ::1] distances, Py_ssize_t[:, ::1] indices):
-        """Fill both arrays, and return how many exact distances that took."""
+        """Fill both arrays. Returns the exact distances taken, and the share of pairs screened."""
         cdef Py_ssize_t i, n_queries = self.left.n_rows
         for shape in (np.shape(distances), np.shape(indices)):
             if shape != (n_queries, self.k):
                 raise ValueError("The output does not have one row of k for each query.")
         self.distances, self.indices = distances, indices
+        for i in range(n_queries):
+            self.limits[i], self.last_rows[i] = INFINITY, self.right.n_rows
+        cdef double share = 1
+        if self.cells is None:
+            self.screen_all()
+        else:
+            share = self.cells.sweep(self.pairing, self.limits, screen_cell, <void*>self)
+        cdef double cost = 4.0 * n_queries * self.k * (10 + self.pairing.left.longest)
+        with nogil:
+            self.pairing.team.run(
+                finish_task, <void*>self, 1 + (n_queries - 1) // FINISH_QUERIES, cost
+            )
+        return int(np.sum(self.n_settled)), share
+
+    cdef screen_all(self):
         sample = np.arange(0, self.right.n_rows, PRIMING_STEP, dtype=np.intp)
         cdef Selection primer = select(sample, self.right.n_rows)
-        cdef Selection queries = Selection(NULL, n_queries)
+        cdef Selection queries = Selection(NULL, self.left.n_rows)
         cdef Selection everything = Selection(NULL, self.right.n_rows)
-        cdef double final_cost = 4.0 * n_queries * self.k * (10 + self.pairing.left.longest)
+        cdef Py_ssize_t i
         with nogil:
-            for i in range(n_queries):
-                self.limits[i], self.last_rows[i] = INFINITY, self.right.n_rows
             if primer.count >= 2 * self.room:
-                self.columns = primer.index
+                self.priming = True
                 self.pairing.sweep(queries, primer, screen_tile, <void*>self)
-            for i in range(n_queries):
+                self.priming = False
+            for i in range(queries.count):
                 self.counts[i] = 0
-            self.columns = NULL
             if self.pairing.left is self.pairing.right:
-                sweep_mirrored(
-                    self.pairing, Selection(NULL, self.pairing.left.data.n_rows), screen_tile,
-                    screen_mirror, <void*>self,
-                )
+                sweep_mirrored(self.pairing, queries, screen_tile, screen_mirror, <void*>self)
             else:
                 self.pairing.sweep(queries, everything, screen_tile, <void*>self)
-            self.pairing.team.run(
-                finish_task, <void*>self, 1 + (n_queries - 1) // FINISH_QUERIES, final_cost
-            )
-        return int(np.sum(self.n_settled))
 
     cdef inline bint offer(self, Py_ssize_t query, double key, Py_ssize_t row) noexcept nogil:
         """Add a row to a shortlist, and say whether the limit has moved."""
@@ -332,9 +342,13 @@ cdef class Shortlists:
         """Keep the k nearest rows of the shortlist, with their exact distances as keys."""
         cdef Candidate* items = self.items + query * self.room
         cdef double order = 2 if self.squared else 1
-        cdef Py_ssize_t j
-        for j in range(self.counts[query]):
-            items[j].key = minkowski(self.left, query, self.right, items[j].index, order)
+        cdef Py_ssize_t j, done = 0, point = pick(self.query_numbers, query)
+        while self.squared and not self.left.compressed and done + 1 < self.counts[query]:
+            done += measure_several(
+                self.left, point, self.right, items + done, self.counts[query] - done
+            )
+        for j in range(done, self.counts[query]):
+            items[j].key = minkowski(self.left, point, self.right, items[j].index, order)
         self.n_settled[query] += self.counts[query]
         bring_forward(items, self.counts[query], self.k)
         self.counts[query] = self.k
@@ -345,7 +359,7 @@ cdef class Shortlists:
         self.prune(query)
         if 2 * self.counts[query] <= self.k + self.room:
             return
-        if self.columns != NULL:  # only the limit matters while priming
+        if self.priming:  # only the limit matters
             self.counts[query] = self.k
             return
         self.settle(query)
@@ -357,31 +371,38 @@ cdef class Shortlists:
 
 
 cdef inline void screen(
-    Shortlists lists, const floating* lines, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows,
-    Py_ssize_t first_column,
+    Shortlists lists, floating* lines, Tile* tile, const Py_ssize_t* queries, Py_ssize_t first,
+    Py_ssize_t n_lines,
 ) noexcept nogil:
+    """Offer the tile's columns, of which the first is the lowest, to the queries of its lines."""
     cdef uint64_t bits, real_columns = ~(<uint64_t>0) >> (64 - tile.n_columns)
-    cdef Py_ssize_t j, query
-    cdef const floating* line
-    for query in range(first_row, first_row + n_rows):
-        if first_column > lists.last_rows[query]:
+    cdef Py_ssize_t i, j, query, lowest_row = pick(lists.row_numbers, tile.columns[0])
+    cdef floating* line
+    for i in range(n_lines):
+        query, line = pick(queries, first + i), lines + i * tile.stride
+        if lowest_row > lists.last_rows[query]:
             continue
-        line = lines + (query - first_row) * tile.stride
-        bits = bits_below(<floating*>line, lists.limits[query]) & real_columns
+        bits = bits_below(line, lists.limits[query]) & real_columns
         while bits:
             j = lowest_bit(bits)
             bits &= bits - 1
-            if lists.offer(query, line[j], pick(lists.columns, first_column + j)):
-                bits &= bits_below(<floating*>line, lists.limits[query])
+            if lists.offer(query, line[j], pick(lists.row_numbers, tile.columns[j])):
+                bits &= bits_below(line, lists.limits[query])
 
 
 cdef void screen_tile(
     void* context, Tile* tile, Py_ssize_t first_row, Py_ssize_t n_rows, Py_ssize_t first_column
 ) noexcept nogil:
     if tile.single:
-        screen(<Shortlists>context, <float*>tile.values, tile, first_row, n_rows, first_column)
+        screen(<Shortlists>context, <float*>tile.values, tile, NULL, first_row, n_rows)
     else:
-        screen(<Shortlists>context, <double*>tile.values, tile, first_row, n_rows, first_column)
+        screen(<Shortlists>context, <double*>tile.values, tile, NULL, first_row, n_rows)
+
+
+cdef void screen_cell(
+    void* context, Tile* tile, const Py_ssize_t* queries, Py_ssize_t n_queries
+) noexcept nogil:
+    screen(<Shortlists>context, <float*>tile.values, tile, queries, 0, n_queries)
 
 
 cdef inline void screen_columns(
@@ -417,13 +438,14 @@ cdef void screen_mirror(
 
 
 cdef inline void finish(Shortlists lists, Py_ssize_t first) noexcept nogil:
-    cdef Py_ssize_t query
+    cdef Py_ssize_t query, point
     for query in range(first, min(first + FINISH_QUERIES, lists.left.n_rows)):
         lists.prune(query)
         lists.settle(query)
+        point = pick(lists.query_numbers, query)
         write_sorted(
             lists.items + query * lists.room, lists.k,
-            &lists.distances[query, 0], &lists.indices[query, 0],
+            &lists.distances[point, 0], &lists.indices[point, 0],
         )
 
 
