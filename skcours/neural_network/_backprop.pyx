@@ -49,6 +49,10 @@ cdef extern from "skcours/neural_network/product.h" nogil:
         Py_ssize_t n_rows, n_columns, depth, a_row, a_depth, start_step
 
     void product "sk_product"(void* c, void* start, void* a, void* b, Shape shape)
+    void back_one_row "sk_back_one_row"(
+        void* slope, void* earlier, void* coef, void* below, void* delta, Py_ssize_t fan_in,
+        Py_ssize_t fan_out,
+    )
 
 cdef enum Loss:
     SQUARED, POISSON, BINARY, SOFTMAX
@@ -401,17 +405,21 @@ cdef void backpropagate(Backprop net, Py_ssize_t shard, floating* gradients) noe
         below, delta = outputs + net.units_at[layer], deltas + net.units_at[layer + 1]
         intercept_slope = gradient + net.intercept_at[layer]
         product(intercept_slope, intercept_slope, &one, delta, Shape(1, fan_out, count, 0, 0, 0))
+        earlier = deltas + net.units_at[layer]
         if layer == 0 and net.is_sparse:
             for i in range(count):
                 for j in range(net.indptr[rows[i]], net.indptr[rows[i] + 1]):
                     axpy(values[j], delta + i * fan_out, slope + net.indices[j] * fan_out, fan_out)
+        elif net.batch_size == 1:  # so the gradient holds nothing yet
+            back_one_row(slope, earlier, coef, below, delta, fan_in, fan_out)
+            multiply_by_slope(earlier, below, net.unit, fan_in if layer > 0 else 0)
+            continue
         elif needs_blas(count, fan_in * fan_out, fan_out * sizeof(floating)):
             multiply(True, False, fan_in, fan_out, count, below, delta, 1, slope)
         else:
             product(slope, slope, below, delta, Shape(fan_in, fan_out, count, 1, fan_in, fan_out))
         if layer == 0:
             break
-        earlier = deltas + net.units_at[layer]
         if count < MIN_BLAS_ROWS:
             for i in range(count):
                 for j in range(fan_in):

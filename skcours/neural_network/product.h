@@ -19,6 +19,7 @@ typedef struct { ptrdiff_t n_rows, n_columns, depth, a_row, a_depth, start_step;
 #include "skcours/_core/each_real.h"
 
 #define sk_product(c, ...) BY_TYPE(sk_product, c)(c, __VA_ARGS__)
+#define sk_back_one_row(x, ...) BY_TYPE(sk_back_one_row, x)(x, __VA_ARGS__)
 #endif
 #else
 
@@ -73,6 +74,39 @@ static inline void NAME(sk_product)(
                 sum += a[i * s.a_row + k * s.a_depth] * b[k * s.n_columns + j];
             c[i * s.n_columns + j] = sum;
         }
+}
+
+/* Both products of a single row's way back through a layer, in one pass:
+ * slope[k, :] = below[k] delta, and earlier[k] = <coef[k, :], delta>. */
+static inline void NAME(sk_back_one_row)(
+    real *slope, real *earlier, const real *coef, const real *below, const real *delta,
+    ptrdiff_t fan_in, ptrdiff_t fan_out
+) {
+    if (fan_out < LANES) {
+        for (ptrdiff_t k = 0; k < fan_in; k++) earlier[k] = 0;
+        for (ptrdiff_t j = 0; j < fan_out; j++)
+            for (ptrdiff_t k = 0; k < fan_in; k++) {
+                slope[k * fan_out + j] = below[k] * delta[j];
+                earlier[k] += coef[k * fan_out + j] * delta[j];
+            }
+        return;
+    }
+    /* The last vector is moved back over its neighbour; only its fresh lanes enter the sum. */
+    const ptrdiff_t last = fan_out - LANES, n_shared = (LANES - fan_out % LANES) % LANES;
+    real lane[LANES];
+    for (ptrdiff_t j = 0; j < LANES; j++) lane[j] = j < n_shared ? 0 : delta[last + j];
+    const vec fresh = v_load(lane), end = v_load(delta + last);
+    for (ptrdiff_t k = 0; k < fan_in; k++, slope += fan_out, coef += fan_out) {
+        const real factor = below[k];
+        vec sum = fresh * v_load(coef + last);
+        for (ptrdiff_t j = 0; j < last; j += LANES) {
+            const vec part = v_load(delta + j);
+            sum += part * v_load(coef + j);
+            v_store(slope + j, factor * part);
+        }
+        v_store(slope + last, factor * end);
+        earlier[k] = v_sum(sum);
+    }
 }
 
 #endif

@@ -42,11 +42,16 @@ PRIMITIVE void sk_restore_subnormals(unsigned mode) { (void)mode; }
 #endif
 #else
 
+/* Lanes are set in a register: a vector read back from scalars just stored would stall. */
 PRIMITIVE vec NAME(load_first)(const real *from, ptrdiff_t count) {
-    if (count == LANES) return v_load(from);
-    real lane[LANES] = {0};
-    UNROLL for (int k = 0; k < LANES; k++) if (k < count) lane[k] = from[k];
-    return v_load(lane);
+#ifdef VECTOR_BYTES
+    if (count < LANES) {
+        vec v = v_splat(0);
+        UNROLL for (int k = 0; k < LANES - 1; k++) if (k < count) v[k] = from[k];
+        return v;
+    }
+#endif
+    return v_load(from);
 }
 
 PRIMITIVE void NAME(store_first)(real *to, vec v, ptrdiff_t count) {

@@ -120,3 +120,22 @@ def test_layers_must_fit_together():
     model.coefs_ = [np.ones((5, 1))]
     with pytest.raises(ValueError, match="there are 2 features"):
         model.predict(SQUARE)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("width", [1, 3, 4, 7, 8, 9, 26])
+def test_a_step_on_one_row_follows_its_gradient(width, dtype):
+    rng = np.random.default_rng(0)
+    coefs = [rng.normal(0, 0.4, shape) for shape in pairwise([5, 6, width, 2])]
+    intercepts = [rng.normal(0, 0.4, coef.shape[1]) for coef in coefs]
+    x, y = rng.normal(size=(1, 5)).astype(dtype), rng.normal(size=(1, 2))
+    model = MLPRegressor.from_weights(
+        coefs, intercepts, activation="tanh", solver="online", alpha=0, learning_rate_init=0.1
+    )
+    hidden, scores = forward(coefs, intercepts, "tanh", x)
+    model.partial_fit(x, y)
+    delta = 2 * (scores - y)
+    for layer, below in reversed(list(enumerate([x, *hidden]))):
+        expected = coefs[layer] - 0.1 * below.T @ delta
+        assert_allclose(model.coefs_[layer], expected, atol=100 * np.finfo(dtype).eps)
+        delta = delta @ coefs[layer].T * (1 - below**2)
