@@ -16,15 +16,17 @@ class GaussianNB(BaseNaiveBayes):
     """Naive Bayes in which each column is normal within each class.
 
     It predicts by ``P(class | x) ∝ P(class) Π_j N(x_j; theta_[class, j], var_[class, j])``, with
-    the means and variances that maximise the likelihood. The variances' floor is set column by
-    column, so the units of a column do not matter. A constant column is ignored.
+    the means and variances that maximise the likelihood, plus a floor. A column in large units
+    cannot drown the others in that floor. A constant column is ignored.
 
     Parameters
     ----------
     priors : array-like of shape (n_classes,), default=None
         The classes' probabilities. None takes their shares of the training weight.
     var_smoothing : float, default=1e-9
-        The share of a column's overall variance that is added to its variance in every class.
+        The share of the largest column variance that is added to all variances. For a far narrower
+        column, it is a share of 1e6 times its variance within the classes instead, or of its
+        overall variance if that is more.
 
     Attributes
     ----------
@@ -74,7 +76,7 @@ class GaussianNB(BaseNaiveBayes):
 
     def _estimate(self, summary: Summary) -> None:
         priors = choose_priors(self.priors, summary.class_weights)
-        law = laws.estimate_gaussian(summary.parts[0], self.var_smoothing)
+        law = laws.estimate_gaussian(summary.parts[0], self.var_smoothing, shared_floor=True)
         self.theta_, self.var_, self.var_floor_ = law
         self.class_prior_, self.epsilon_ = priors, self.var_floor_.max()
 

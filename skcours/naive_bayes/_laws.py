@@ -16,6 +16,10 @@ from skcours.naive_bayes._statistics import Labels, Moments, Sums, Tally
 
 # Without smoothing, a class that is constant in a column gets a spike as narrow as rounding.
 _LEAST_SMOOTHING = np.finfo(float).eps ** 2
+# A column shares the floor of one whose variance is up to this many times its own within the
+# classes. At the default smoothing, that adds at most 0.1% to it. The rarest pixel of `digits` has
+# a ratio near 1e5.
+_MAX_SHARED_RATIO = 1e6
 # The factor of the bandwidth that is best for a normal density: (4/3)^(1/5).
 _NORMAL_REFERENCE = (4 / 3) ** 0.2
 # Kernel terms that sum to less than e^-40 of the result cannot change it in float64.
@@ -32,9 +36,12 @@ def _ratio(top: Array, bottom: Array, otherwise: Array | float) -> Array:
     return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), otherwise)
 
 
-def estimate_gaussian(moments: Moments, smoothing: float) -> tuple[Array, Array, Array]:
+def estimate_gaussian(
+    moments: Moments, smoothing: float, *, shared_floor: bool = False
+) -> tuple[Array, Array, Array]:
     """The means, the variances, and the floor in them: `smoothing` times the column's variance.
 
+    With `shared_floor` it is `smoothing` times the largest variance, as far as a column bears it.
     A class with no value in a column gets the law of all classes together. A variance is 0 only
     if its column is constant.
     """
@@ -42,6 +49,9 @@ def estimate_gaussian(moments: Moments, smoothing: float) -> tuple[Array, Array,
         pooled = moments.pooled()
         overall = _ratio(pooled.scatter, pooled.weight, 0)
         floor = smoothing * overall
+        if shared_floor:
+            bearable = _MAX_SHARED_RATIO * _ratio(moments.scatter.sum(axis=0), pooled.weight, 0)
+            floor = smoothing * np.clip(bearable, overall, overall.max())
         variance = _ratio(moments.scatter, moments.weight, overall) + floor
     check_no_overflow(variance)
     mean = np.where(moments.weight > 0, moments.mean, pooled.mean)

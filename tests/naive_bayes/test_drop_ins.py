@@ -5,6 +5,7 @@ import pytest
 import sklearn.naive_bayes
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from sklearn.datasets import load_digits
 
 from skcours.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
@@ -57,8 +58,20 @@ def test_a_huge_noise_column_does_not_drown_a_good_one():
     X = np.c_[y + 0.05 * rng.normal(size=200), 1e7 * rng.normal(size=200)]
     model = GaussianNB().fit(X, y)
     assert model.score(X, y) == 1
-    assert_allclose(model.var_floor_, 1e-9 * X.var(axis=0))
+    within = np.array([X[y == k].var(axis=0) for k in range(2)])
+    assert_allclose(model.var_, within, rtol=2e-3)
+    assert_allclose(model.var_floor_, [1e-3 * within[:, 0].mean(), 1e-9 * X[:, 1].var()])
     assert model.epsilon_ == model.var_floor_[1]
+
+
+@pytest.mark.parametrize("smoothing", [1e-9, 1e-2])
+def test_pixels_share_the_floor_of_scikit_learn(smoothing):
+    X, y = load_digits(return_X_y=True)
+    ours = GaussianNB(var_smoothing=smoothing).fit(X[::2], y[::2])
+    theirs = sklearn.naive_bayes.GaussianNB(var_smoothing=smoothing).fit(X[::2], y[::2])
+    varies = X[::2].var(axis=0) > 0
+    assert_allclose(ours.var_[:, varies], theirs.var_[:, varies])
+    assert_allclose(ours.predict_proba(X[1::2]), theirs.predict_proba(X[1::2]), atol=1e-6)
 
 
 @pytest.mark.parametrize("value", [0.0, 0.1, 1.7e9 + 0.1])
