@@ -59,7 +59,7 @@ class AdaBoostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         A factor on every β_t.
     random_state : int, RandomState instance or None, default=None
         Draws a seed for each learner that takes one. Stumps take none.
-    verbose : bool, default=False
+    verbose : int or bool, default=0
         Whether to show the rounds as they go.
 
     Attributes
@@ -117,7 +117,7 @@ class AdaBoostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         n_estimators: int = 50,
         learning_rate: float = 1.0,
         random_state: Any = None,
-        verbose: bool = False,
+        verbose: int = 0,
     ) -> None:
         self.estimator = estimator
         self.n_estimators = n_estimators

@@ -71,7 +71,7 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
         Stop when no edge misses its condition by more than ``tol * alpha``.
     max_iter : int, default=1000
         The most iterations. Each searches all stumps, and takes a Newton step on those in use.
-    verbose : bool, default=False
+    verbose : int or bool, default=0
         Whether to show the iterations as they go.
 
     Attributes
@@ -129,7 +129,7 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
         fit_intercept: bool = True,
         tol: float = 1e-6,
         max_iter: int = 1000,
-        verbose: bool = False,
+        verbose: int = 0,
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
@@ -295,15 +295,31 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
         return check_weights(sample_weight, len(scores)) * np.exp(-scores)
 
 
+@public
 class MaxMargin(NamedTuple):
-    """What `max_margin_stumps` returns."""
+    """What :func:`max_margin_stumps` returns.
 
+    Examples
+    --------
+    >>> from skcours.ensemble import max_margin_stumps
+    >>> max_margin_stumps([[0], [1], [2], [3]], [0, 0, 1, 1]).stump_thresholds
+    array([1.5])
+    """
+
+    #: The least margin. It is 0 if no vote of stumps separates the classes, and else
+    #: ``Σ|β| = 1``.
     margin: float
+    #: The best edge under `row_weights`, less `margin`.
     dual_gap: float
+    #: The column of each stump in use, of shape (n_stumps,).
     stump_features: Array
+    #: Their thresholds.
     stump_thresholds: Array
+    #: Their weights β.
     stump_weights: Array
+    #: The intercept of the vote.
     intercept: float
+    #: The dual solution, of shape (n_samples,), which is 0 on rows beyond the margin.
     row_weights: Array
 
 
@@ -327,17 +343,8 @@ def max_margin_stumps(X: Data, y: Data, *, fit_intercept: bool = True) -> MaxMar
 
     Returns
     -------
-    margin : float
-        The least margin. It is 0 if no vote of stumps separates the classes; otherwise
-        ``Σ|β| = 1``.
-    dual_gap : float
-        The best edge under `row_weights`, less `margin`.
-    stump_features, stump_thresholds, stump_weights : ndarray of shape (n_stumps,)
-        The stumps in use, and their weights β.
-    intercept : float
-        The intercept.
-    row_weights : ndarray of shape (n_samples,)
-        The dual solution, which is 0 on rows beyond the margin. All these form a named tuple.
+    MaxMargin
+        The least margin, the stumps in use with their weights, and the dual solution.
 
     Examples
     --------

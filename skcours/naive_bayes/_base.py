@@ -13,7 +13,7 @@ from skcours._core.rollback import rollback_on_error
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_matrix, check_no_overflow, check_weights, encode_labels
 from skcours.naive_bayes._laws import logarithm
-from skcours.naive_bayes._statistics import Labels, Summary
+from skcours.naive_bayes._statistics import Labels, Summary, statistic_from
 
 # The fitted attributes that describe the columns, on which all blocks of rows must agree.
 _SCHEMA = ("n_features_in_", "feature_names_in_", "families_")
@@ -52,8 +52,10 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):
         X, y = self._check_data(X, y, reset=reset)
         classes, codes = encode_labels(y, min_classes=1)
         labels = Labels(codes, check_weights(sample_weight, len(y)), len(classes))
-        schema = {name: getattr(self, name) for name in _SCHEMA if hasattr(self, name)}
-        return Summary(schema, classes, labels.class_weights(), self._statistics(X, labels))
+        return Summary(self._schema(), classes, labels.class_weights(), self._statistics(X, labels))
+
+    def _schema(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _SCHEMA if hasattr(self, name)}
 
     def _summarise_block(self, X: Data, y: Data, sample_weight: Data = None) -> Summary | None:
         """The summary of one block, or None if it has no weight. The estimator is not changed."""
@@ -73,7 +75,7 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):
             self.__dict__.update(summary.schema)
             self._estimate(summary)
         self.classes_, self.class_count_ = summary.classes, summary.class_weights
-        self._summary = summary.as_builtins()
+        self._sufficient_statistics = [part._asdict() for part in summary.parts]
         return self
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
@@ -122,7 +124,8 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):
         with rollback_on_error(self):
             summary = self._summarise(X, y, sample_weight, reset=first).over(classes)
             if not first:
-                summary = Summary.from_builtins(self._summary).merge(summary)
+                parts = list(map(statistic_from, self._sufficient_statistics))
+                summary = Summary(self._schema(), classes, self.class_count_, parts).merge(summary)
             return self._fit_summary(summary)
 
     def _rows(self, X: Data) -> Any:

@@ -132,7 +132,14 @@ def locate(wanted: Array, values: Array) -> Array:
 
 
 Statistic: TypeAlias = Moments | Sums | Tally
-_KINDS = {kind.__name__: kind for kind in (Moments, Sums, Tally)}
+_KINDS: dict[frozenset[str], Any] = {
+    frozenset(kind._fields): kind for kind in (Moments, Sums, Tally)
+}
+
+
+def statistic_from(fields: dict[str, Array]) -> Statistic:
+    """The inverse of `_asdict`, in which form a pickle holds a statistic."""
+    return _KINDS[frozenset(fields)](**fields)
 
 
 class Summary(NamedTuple):
@@ -173,16 +180,6 @@ class Summary(NamedTuple):
         first, second = self.over(classes), other.over(classes)
         parts = merge_parts(first.parts, second.parts)
         return Summary(self.schema, classes, first.class_weights + second.class_weights, parts)
-
-    def as_builtins(self) -> tuple[Any, ...]:
-        """A form that a pickle can hold without naming these private classes."""
-        parts = [(type(part).__name__, *part) for part in self.parts]
-        return self.schema, self.classes, self.class_weights, parts
-
-    @classmethod
-    def from_builtins(cls, stored: tuple[Any, ...]) -> "Summary":
-        schema, classes, class_weights, parts = stored
-        return cls(schema, classes, class_weights, [_KINDS[kind](*rest) for kind, *rest in parts])
 
 
 def _by_class(part: Statistic) -> dict[str, Array]:

@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
@@ -15,7 +15,7 @@ from skcours._core.public import public
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_weights, encode_labels
 from skcours.neighbors._base import DistanceEstimator
-from skcours.neighbors._parzen_rules import Windows, choose_gamma, softmax
+from skcours.neighbors._parzen_rules import Windows, choose_gamma
 
 
 @public
@@ -47,7 +47,7 @@ class ParzenClassifier(ClassifierMixin, DistanceEstimator):
         matrix of the distances, not squared, to the training rows.
     metric_params : dict, default=None
         Further arguments of the metric.
-    verbose : int or bool, default=False
+    verbose : int or bool, default=0
         Whether to show the progress of leave-one-out.
 
     Attributes
@@ -103,7 +103,7 @@ class ParzenClassifier(ClassifierMixin, DistanceEstimator):
         p: float | None = 2,
         metric: Any = "minkowski",
         metric_params: dict[str, Any] | None = None,
-        verbose: int = False,
+        verbose: int = 0,
     ) -> None:
         self.gamma = gamma
         self.rule = rule
@@ -120,24 +120,25 @@ class ParzenClassifier(ClassifierMixin, DistanceEstimator):
         self._settle_metric()
         weights = check_weights(sample_weight, len(y))
         self.classes_, codes = encode_labels(y)
-        self._masses = np.bincount(codes, weights)
-        if np.count_nonzero(self._masses) < 2:
+        self._class_totals = np.bincount(codes, weights)
+        if np.count_nonzero(self._class_totals) < 2:
             raise ValueError("At least 2 classes need a positive weight; only one class has.")
-        shares = weights / np.where(self._masses > 0, self._masses, 1)[codes]
+        shares = weights / np.where(self._class_totals > 0, self._class_totals, 1)[codes]
+        self._rule = self.rule
         self.weights_ = weights.copy() if self.rule == "vote" else shares
 
         kept = np.flatnonzero(shares)
-        self._order = kept[np.argsort(codes[kept], kind="stable")]
-        self._starts = np.searchsorted(codes[self._order], np.arange(len(self.classes_) + 1))
-        self._shares, X = shares[self._order], X[self._order]
+        self._row_numbers = kept[np.argsort(codes[kept], kind="stable")]
+        self._class_starts = np.searchsorted(codes[self._row_numbers], np.arange(len(self.classes_) + 1))
+        self._shares, X = shares[self._row_numbers], X[self._row_numbers]
         self._rows = np.empty((len(kept), 0)) if self.metric == "precomputed" else X
         windows = self._windows()
 
-        for name in ("gammas_", "cv_scores_", "offset_", "scale_"):
+        for name in ("gammas_", "cv_scores_", "offset_", "scale_", "_is_wide", "_half_norms"):
             self.__dict__.pop(name, None)
         if self.gamma is None:
             with Progress(type(self).__name__, self.verbose) as progress:
-                search = choose_gamma(windows, X, self._masses, self.rule, progress.update)
+                search = choose_gamma(windows, X, self._class_totals, self.rule, progress.update)
             self.gammas_, self.cv_scores_ = search.gammas, search.scores
         self.gamma_ = float(search.gammas[search.best] if self.gamma is None else self.gamma)
         if self.rule == "normalized":
@@ -149,18 +150,18 @@ class ParzenClassifier(ClassifierMixin, DistanceEstimator):
             raise ValueError("Every row votes, so precomputed distances cannot be sparse.")
 
     def _windows(self) -> Windows:
-        return Windows(self._distances_to(self._rows), self._order, self._starts, self._shares)
+        return Windows(self._distances_to(self._rows), self._row_numbers, self._class_starts, self._shares)
 
     def _normalize(self, windows: Windows, X: Matrix) -> None:
         """Set the offsets and the scale from the inner products of the class means."""
         logs, shift = windows.log_means(X, self.gamma_)
         with np.errstate(over="ignore"):
             logs -= shift[:, None]
-        present = self._masses > 0
+        present = self._class_totals > 0
         # In a wide window all kernel values are near 1, and are held as differences from it.
         self._is_wide = bool(np.median(logs[:, present]) > -1)
         products = windows.class_averages(np.expm1(logs) if self._is_wide else np.exp(logs))
-        self._halves = np.where(present, products.diagonal() / 2, np.inf)
+        self._half_norms = np.where(present, products.diagonal() / 2, np.inf)
         products = products[np.ix_(present, present)]
         gaps = products.diagonal()[:, None] - products
         self.scale_ = float(gaps.sum() / (len(gaps) * (len(gaps) - 1)))
@@ -169,7 +170,7 @@ class ParzenClassifier(ClassifierMixin, DistanceEstimator):
                 "The normalized rule is undefined: the class means do not lie apart in feature "
                 "space. Use rule='balanced', or a larger gamma."
             )
-        halves = self._halves
+        halves = self._half_norms
         self.offset_ = halves[1] - halves[0] if len(halves) == 2 else halves + self._is_wide / 2
 
     def _log_votes(self, X: Data) -> tuple[Array, Array]:
@@ -178,18 +179,18 @@ class ParzenClassifier(ClassifierMixin, DistanceEstimator):
         X = self._check_rows(X, reset=False)
         self._refuse_sparse_distances(X)
         logs, shift = self._windows().log_means(X, self.gamma_)
-        if self.rule == "vote":
+        if self._rule == "vote":
             # Relative to the largest class, so that classes of equal weight add exactly 0.
             with np.errstate(divide="ignore"):
-                logs += np.log(self._masses / self._masses.max())
-            shift -= np.log(self._masses.max())
+                logs += np.log(self._class_totals / self._class_totals.max())
+            shift -= np.log(self._class_totals.max())
         return logs, shift
 
     def _closeness(self, logs: Array, shift: Array) -> Array:
         """Each class's mean kernel value less its offset, over the scale; up to one constant."""
         with np.errstate(over="ignore"):
             means = (np.expm1 if self._is_wide else np.exp)(logs - shift[:, None])
-        return (means - self._halves) / self.scale_
+        return (means - self._half_norms) / self.scale_
 
     def window_sum(self, X: Data) -> Array:
         """f(x) = Σᵢ αᵢ yᵢ k(x, xᵢ); with more than two classes, Σᵢ αᵢ k(x, xᵢ) over each class.
@@ -210,27 +211,27 @@ class ParzenClassifier(ClassifierMixin, DistanceEstimator):
         over ``scale_``, for the normalized rule; otherwise its log odds against the winner.
         """
         logs, shift = self._log_votes(X)
-        scores = self._closeness(logs, shift) if self.rule == "normalized" else logs
+        scores = self._closeness(logs, shift) if self._rule == "normalized" else logs
         if len(self.classes_) == 2:
             return scores[:, 1] - scores[:, 0]
-        if self.rule == "normalized":
+        if self._rule == "normalized":
             return scores + self._is_wide / 2 / self.scale_
         return scores - scores.max(axis=1, keepdims=True)
 
     def predict(self, X: Data) -> Array:
         """The class that the rule picks; the first one among equals."""
         logs, shift = self._log_votes(X)
-        if self.rule == "normalized":
+        if self._rule == "normalized":
             # Classes with equal offsets tie where the sums underflow; the logarithms then decide.
             scores = self._closeness(logs, shift)
             tied = scores == scores.max(axis=1, keepdims=True)
             logs = np.where(tied, np.maximum(logs, -np.finfo(float).max), -np.inf)
         return self.classes_[logs.argmax(axis=1)]
 
-    @available_if(lambda self: self.rule != "normalized")
+    @available_if(lambda self: getattr(self, "_rule", self.rule) != "normalized")
     def predict_proba(self, X: Data) -> Array:
         """Each class's share of Σᵢ αᵢ k(x, xᵢ)."""
-        return softmax(self._log_votes(X)[0])
+        return special.softmax(self._log_votes(X)[0], axis=1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from skcours._core.distances import Distances, row_slices
 from skcours._core.typing import Array, Matrix
@@ -76,12 +77,6 @@ class BandwidthSearch(NamedTuple):
     best: int
 
 
-def softmax(logs: Array) -> Array:
-    """Shares in proportion to exp(logs), along the last axis."""
-    terms = np.exp(logs - logs.max(axis=-1, keepdims=True))
-    return terms / terms.sum(axis=-1, keepdims=True)
-
-
 def choose_gamma(
     windows: Windows, X: Matrix, masses: Array, rule: str, report: Callable[[str], None]
 ) -> BandwidthSearch:
@@ -113,7 +108,7 @@ def choose_gamma(
 
     scores, losses = np.empty((2, len(gammas)))
     for g, gamma in enumerate(gammas):
-        shares = votes = softmax(logs[:, g] + log_priors)
+        shares = votes = special.softmax(logs[:, g] + log_priors, axis=1)
         if rule == "normalized":
             means = np.exp(logs[:, g] - gamma * nearest[:, None])
             within = windows.class_averages(means + copies).diagonal()

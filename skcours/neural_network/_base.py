@@ -28,6 +28,7 @@ from skcours._core.parameters import (
     check_parameters,
 )
 from skcours._core.progress import Progress
+from skcours._core.public import public
 from skcours._core.rollback import rollback_on_error
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_matrix, check_weights
@@ -49,11 +50,23 @@ _AUTO_BATCH_SIZE = 200
 _INPUT = {"accept_sparse": "csr", "dtype": FLOAT_DTYPES, "order": "C"}
 
 
+@public
 class Gradients(NamedTuple):
-    """A loss, and its derivatives in the shapes of `coefs_` and `intercepts_`."""
+    """What the `gradients` method of a network returns.
 
+    Examples
+    --------
+    >>> from skcours.neural_network import MLPRegressor
+    >>> line = MLPRegressor.from_weights([[[2]]], [[0]])
+    >>> line.gradients([[3]], [5])
+    Gradients(loss=1.0, coefs=[array([[6.]])], intercepts=[array([2.])])
+    """
+
+    #: The loss, summed over the rows.
     loss: float
+    #: Its derivatives in the weights, in the shapes of `coefs_`.
     coefs: list[Array]
+    #: Its derivatives in the intercepts, in the shapes of `intercepts_`.
     intercepts: list[Array]
 
 
@@ -251,7 +264,7 @@ class BaseMLP(BaseEstimator):
         self._optimizer = {
             "solver": self.solver,
             "rate": state.rate,
-            "memory": state.memory,
+            "memory": state.memory[:, : len(network.weights)].copy(),  # without its padding
             "n_steps": state.n_steps,
         }
         self.t_, self._no_improvement_count = state.n_rows_seen, state.n_stalls
@@ -268,7 +281,7 @@ class BaseMLP(BaseEstimator):
         kept = getattr(self, "_optimizer", None)
         if one_pass and kept and kept["solver"] == self.solver:
             state.rate, state.n_steps = kept["rate"], kept["n_steps"]
-            state.memory[:] = kept["memory"]
+            state.memory[:, : len(network.weights)] = kept["memory"]
         elif kept and rule.summed:
             state.n_steps = kept["n_steps"]  # or a decaying step would start afresh
         state.n_rows_seen, state.n_stalls = self.t_, self._no_improvement_count
@@ -409,10 +422,8 @@ class BaseMLP(BaseEstimator):
 
         Returns
         -------
-        loss : float
-            The summed loss.
-        coefs, intercepts : list of ndarray
-            Its derivatives, shaped as `coefs_` and `intercepts_`. The three form a named tuple.
+        Gradients
+            The summed `loss`, and its derivatives `coefs` and `intercepts`.
         """
         check_is_fitted(self)
         if self.activation == "step":

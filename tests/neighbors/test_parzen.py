@@ -138,3 +138,20 @@ def test_a_class_of_weight_zero_is_never_predicted(rule):
 def test_equal_class_means_have_no_normalized_rule():
     with pytest.raises(ValueError, match="undefined"):
         ParzenClassifier(1, rule="normalized").fit([[0], [1], [0], [1]], [0, 0, 1, 1])
+
+
+def test_three_points_by_hand():
+    X, y = [[0], [1], [3]], [1, 1, -1]
+    near, far = np.exp(-1), np.exp(-4)
+    vote, balanced, normalized = (ParzenClassifier(1, rule=rule).fit(X, y) for rule in RULES)
+    assert_allclose(vote.window_sum([[2]]), far)
+    assert_allclose(balanced.window_sum([[2]]), (far + near) / 2 - near)
+    assert_allclose(normalized.decision_function([[2]]), -0.020116, atol=5e-7)
+
+
+@pytest.mark.parametrize(("fitted", "later"), [RULES[:2], RULES[1:], RULES[::-2]])
+def test_a_new_rule_waits_for_the_next_fit(fitted, later):
+    X, y, queries = clouds()
+    model = ParzenClassifier(0.7, rule=fitted).fit(X, y)
+    before = model.decision_function(queries)
+    assert_array_equal(model.set_params(rule=later).decision_function(queries), before)
