@@ -13,6 +13,8 @@ ctypedef fused index_t:
 # Sums are taken in blocks of this many rows. One long sum of a few distinct values, such as a
 # one-hot column, rounds the same way each time and loses as many digits as its length has.
 cdef Py_ssize_t BLOCK_ROWS = 256
+# Rows of up to this many columns are too short for a loop of their own (4M Gaussian entries).
+cdef Py_ssize_t MAX_NARROW = 4
 
 
 cdef inline void add_row(
@@ -27,7 +29,8 @@ cdef inline void add_row(
 
 
 cdef inline double sum_column(
-    const floating* column, const double* shares, double centre, bint squared, Py_ssize_t n_rows
+    const floating* column, Py_ssize_t step, const double* shares, double centre, bint squared,
+    Py_ssize_t n_rows,
 ) noexcept nogil:
     """Eight running sums, which the compiler turns into vectors."""
     cdef Py_ssize_t block, i, k
@@ -36,10 +39,10 @@ cdef inline double sum_column(
     for block in range(n_rows // 8):
         for k in range(8):
             i = 8 * block + k
-            gap = column[i] - centre
+            gap = column[i * step] - centre
             sums[k] += shares[i] * gap * gap if squared else shares[i] * gap
     for i in range(n_rows - n_rows % 8, n_rows):
-        gap = column[i] - centre
+        gap = column[i * step] - centre
         total += shares[i] * gap * gap if squared else shares[i] * gap
     for k in range(8):
         total += sums[k]
@@ -52,6 +55,13 @@ cdef inline void add_block(
 ) noexcept nogil:
     cdef Py_ssize_t i, j, n_columns = X.shape[1]
     cdef Py_ssize_t step = X.strides[1] // <Py_ssize_t>sizeof(floating)
+    cdef Py_ssize_t down = X.strides[0] // <Py_ssize_t>sizeof(floating)
+    if n_columns <= MAX_NARROW:
+        for j in range(n_columns):
+            sums[j] += sum_column(
+                &X[start, j], down, shares + start, centre[j], squared, stop - start
+            )
+        return
     for j in range(n_columns):
         scratch[j] = 0
     for i in range(start, stop):
@@ -79,17 +89,19 @@ def dense_moments(
                 for block in range(n_blocks):
                     start, stop = block * BLOCK_ROWS, min((block + 1) * BLOCK_ROWS, n_rows)
                     mean[j] += sum_column(
-                        &X[start, j], &shares[start], origin[j], False, stop - start
+                        &X[start, j], 1, &shares[start], origin[j], False, stop - start
                     )
                 mean[j] += origin[j]
-                variance[j] = sum_column(&X[0, j], &shares[0], mean[j], True, n_rows)
+                variance[j] = sum_column(&X[0, j], 1, &shares[0], mean[j], True, n_rows)
         else:
             for block in range(n_blocks):
                 start, stop = block * BLOCK_ROWS, min((block + 1) * BLOCK_ROWS, n_rows)
                 add_block(X, start, stop, &shares[0], &origin[0], False, &mean[0], &scratch[0])
             for j in range(n_columns):
                 mean[j] += origin[j]
-            add_block(X, 0, n_rows, &shares[0], &mean[0], True, &variance[0], &scratch[0])
+            for block in range(n_blocks):
+                start, stop = block * BLOCK_ROWS, min((block + 1) * BLOCK_ROWS, n_rows)
+                add_block(X, start, stop, &shares[0], &mean[0], True, &variance[0], &scratch[0])
 
 
 cdef inline void add_carrying(double term, double* total, double* carry) noexcept nogil:

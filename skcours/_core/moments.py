@@ -41,12 +41,15 @@ def column_moments(X: Matrix, weights: Array | None = None) -> ColumnMoments:
     A large offset costs no accuracy. A column that is constant over the rows of positive weight
     has exactly that constant as its mean, and exactly 0 as its variance.
     """
-    weights = np.ones(X.shape[0]) if weights is None else np.ascontiguousarray(weights, float)
-    total = float(weights.sum())
-    mean, variance = np.zeros((2, X.shape[1]))
-    shares = weights / total
     # Deviations are first taken from the heaviest row, so a constant column sums exact zeros.
-    anchor = int(weights.argmax())
+    if weights is None:
+        total, anchor = float(X.shape[0]), 0
+        shares = np.full(X.shape[0], 1 / total)
+    else:
+        weights = np.ascontiguousarray(weights, float)
+        total, anchor = float(weights.sum()), int(weights.argmax())
+        shares = weights / total
+    mean, variance = np.zeros((2, X.shape[1]))
     if sparse.issparse(X):
         sparse_moments(
             X.data, X.indices, X.indptr, X.format == "csr", shares, anchor, mean, variance
