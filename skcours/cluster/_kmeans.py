@@ -186,16 +186,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         # Labels come from the centres as they are published, so that `predict` agrees with them.
         centres = (best.solution + points.origin).astype(X.dtype)
         points = points if kept.all() else Points(X, weights)
-        self._adopt(centres, best, *points.label(centres - points.origin), moments)
-
-        n_found = np.count_nonzero(np.bincount(self.labels_, weights))
-        if n_found < self.n_clusters:
-            warnings.warn(
-                f"Number of distinct clusters ({n_found}) found smaller than n_clusters "
-                f"({self.n_clusters}). Possibly due to duplicate points in X.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        labels, within = points.label(centres - points.origin)
+        self._adopt(centres, best, labels, within, moments)
+        self._warn_of_empty_clusters(np.bincount(labels, weights))
         return self
 
     def _max_shift(self, moments: ColumnMoments) -> float:
@@ -213,6 +206,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.within_sums_, self.inertia_ = within, float(within.sum())
         self.between_sum_ = max(self.total_sum_ - self.inertia_, 0.0)
         self.objective_curve_, self.n_iter_ = np.array(run.curve), len(run.curve)
+
+    def _warn_of_empty_clusters(self, masses: Array) -> None:
+        if (n_found := np.count_nonzero(masses)) < self.n_clusters:
+            warnings.warn(
+                f"Number of distinct clusters ({n_found}) found smaller than n_clusters "
+                f"({self.n_clusters}). Possibly due to duplicate points in X.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
 
     def _starts(self, X: Matrix, weights: Array) -> list[Start]:
         kept = weights > 0

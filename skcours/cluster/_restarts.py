@@ -68,6 +68,11 @@ def count_runs(model: Any) -> int:
     return int(model.n_init) if drawn else 1
 
 
+def draw_candidates(n_clusters: int, rng: np.random.RandomState) -> Array:
+    """For each centre of k-means++ after the first, the uniform draws of its candidates."""
+    return rng.uniform(size=(n_clusters - 1, 2 + int(np.log(n_clusters))))
+
+
 def draw_starts(model: Any, weights: Array) -> list[Start]:
     """The random part of every run of a named `init`, drawn as scikit-learn would draw it."""
     rng = check_random_state(model.random_state)
@@ -80,7 +85,7 @@ def draw_starts(model: Any, weights: Array) -> list[Start]:
         if model.init == "random":
             return Start(rows=rng.choice(n_rows, n_clusters, n_rows < n_clusters, shares))
         first = rng.choice(n_rows, p=shares)
-        return Start(draws=(first, rng.uniform(size=(n_clusters - 1, 2 + int(np.log(n_clusters))))))
+        return Start(draws=(first, draw_candidates(n_clusters, rng)))
 
     return [draw() for _ in range(count_runs(model))]
 

@@ -1,12 +1,10 @@
 """k-means: each of Lloyd's iterations is one pass, which sums the rows by nearest centre."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from skcours._core.kernel_reuse import check_resolution
 from skcours._core.memory import check_memory
@@ -66,13 +64,7 @@ def fit_kmeans(model: Any, blocks: Blocks, store_labels: bool) -> None:
     model._adopt(centres, best, np.concatenate(labels), sum(within), moments)
     if not store_labels:
         del model.labels_
-    if (n_found := np.count_nonzero(sum(cluster_masses))) < model.n_clusters:
-        warnings.warn(
-            f"Number of distinct clusters ({n_found}) found smaller than n_clusters "
-            f"({model.n_clusters}). Possibly due to duplicate points in X.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
+    model._warn_of_empty_clusters(sum(cluster_masses))
 
 
 def _survey(block: Block) -> _Survey:

@@ -17,7 +17,7 @@ from skcours._core.kernel_operator import FusedKernel
 from skcours._core.memory import check_memory
 from skcours._core.typing import Array
 from skcours.cluster._lloyd import Points
-from skcours.cluster._restarts import count_runs
+from skcours.cluster._restarts import count_runs, draw_candidates
 from skcours.distributed._blocks import Block, Blocks, add_each
 
 # Potentials that differ by less are equal but for rounding: the earlier candidate keeps the place.
@@ -66,7 +66,7 @@ class Starts(NamedTuple):
     def _plus_plus(self, n_clusters: int, rng: Any) -> Array:
         """Greedy k-means++, with a pass for each centre."""
         first = rng.random_sample(1)
-        lines = [first, *rng.uniform(size=(n_clusters - 1, 2 + int(np.log(n_clusters))))]
+        lines = [first, *draw_candidates(n_clusters, rng)]
         seeds, totals = np.empty((0, len(self.origin))), self.masses
         for uniforms in lines:
             drawn = self._draw(partial(_potentials, seeds), totals, uniforms)
