@@ -15,7 +15,7 @@ from skcours._core.pairwise import Pairing
 from skcours._core.parameters import CALLABLE, OneOf
 from skcours._core.rows import Rows, typical_row
 from skcours._core.shortlist import Points, distances_to
-from skcours._core.threads import raise_if_cancelled
+from skcours._core.slices import row_slices
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
 
@@ -156,14 +156,6 @@ class Distances:
         if self.metric == "yule":
             return pairwise_distances(X != 0, self.Y != 0, metric="yule")
         return pairwise_distances(X, self.Y, metric=self.metric, **self.parameters)
-
-
-def row_slices(n_rows: int, step: int) -> Iterator[slice]:
-    """Consecutive slices of `step` rows, or of one if `step` is 0."""
-    step = max(step, 1)
-    for start in range(0, n_rows, step):
-        raise_if_cancelled()
-        yield slice(start, min(start + step, n_rows))
 
 
 def _linear_map(

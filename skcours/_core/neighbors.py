@@ -9,11 +9,12 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from skcours._core.cells import Cells
-from skcours._core.distances import FUSED, Distances, row_slices
+from skcours._core.distances import FUSED, Distances
 from skcours._core.memory import check_memory
 from skcours._core.pairwise import Pairing
 from skcours._core.rows import Rows
 from skcours._core.shortlist import Points, Shortlists, distances_to, smallest
+from skcours._core.slices import row_slices
 from skcours._core.threads import thread_count
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from skcours._core.distances import FUSED, Distances, row_slices
+from skcours._core.distances import FUSED, Distances
 from skcours._core.kernel import Kernel
 from skcours._core.kernel_operator import KernelOperator, kernel_operator
 from skcours._core.memory import check_memory
 from skcours._core.neighbors import NeighborSearch
 from skcours._core.shortlist import smallest
+from skcours._core.slices import row_slices
 from skcours._core.typing import Array, Matrix
 
 #: Entries in one block of similarities.

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from skcours._core.distances import row_slices
 from skcours._core.kernel_operator import FusedKernel
 from skcours._core.similarity import BLOCK_ENTRIES, Similarity
+from skcours._core.slices import row_slices
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
 from skcours.cluster._adjacency_loops import EdgeWeights

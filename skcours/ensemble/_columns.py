@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from skcours._core.memory import check_memory
+from skcours._core.slices import row_slices
 from skcours._core.typing import Array, Matrix
 from skcours.ensemble._cuts import Cuts
 
@@ -79,9 +80,9 @@ def sum_stumps(X: Matrix, features: Array, thresholds: Array, below: Array, abov
         X = X[:, used].tocsr()
     result = np.empty((X.shape[0], below.shape[1]))
     step = max(_BLOCK_CELLS // max(len(features), 1), _LEAST_BLOCK_ROWS)
-    for start in range(0, X.shape[0], step):
-        block = X[start : start + step]
+    for rows in row_slices(X.shape[0], step):
+        block = X[rows]
         block = block.toarray() if sparse.issparse(block) else block
         is_above = (block[:, features] > thresholds).astype(float)
-        result[start : start + step] = is_above @ above + (1 - is_above) @ below
+        result[rows] = is_above @ above + (1 - is_above) @ below
     return result

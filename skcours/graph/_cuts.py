@@ -5,9 +5,9 @@ from scipy import sparse
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_non_negative
 
-from skcours._core.distances import row_slices
 from skcours._core.public import public
 from skcours._core.similarity import BLOCK_ENTRIES, symmetric
+from skcours._core.slices import row_slices
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_matrix
 

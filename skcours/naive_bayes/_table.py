@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
+from skcours._core.slices import row_slices
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_input
 from skcours.naive_bayes._statistics import sort_categories
@@ -59,9 +60,7 @@ class Table:
         if not sparse.issparse(self._data):
             yield slice(None), self
             return
-        step = max(_BLOCK_CELLS // self.shape[1], 1)
-        for start in range(0, self.shape[0], step):
-            rows = slice(start, start + step)
+        for rows in row_slices(self.shape[0], _BLOCK_CELLS // self.shape[1]):
             yield rows, Table(self._data[rows].toarray(), self.names)
 
     def _column(self, j: int) -> Array:

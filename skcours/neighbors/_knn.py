@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 
 from skcours._core.parameters import check_parameters
 from skcours._core.public import public
+from skcours._core.slices import row_slices
 from skcours._core.typing import Array, Data
 from skcours._core.validation import FLOAT_DTYPES, check_matrix, encode_labels
 from skcours.neighbors._base import KNeighborsBase
@@ -35,10 +36,9 @@ def class_shares(codes: Array, weights: Array, n_classes: int) -> Array:
 
 def elected(codes: Array, weights: Array, n_classes: int) -> Array:
     """The class of most weight in each row, the first among equals, in memory O(rows × k)."""
-    step = max(1, codes.size // n_classes, _MIN_TALLY // n_classes)
+    step = max(codes.size, _MIN_TALLY) // n_classes
     tallies = (
-        class_votes(codes[start : start + step], weights[start : start + step], n_classes)
-        for start in range(0, len(codes), step)
+        class_votes(codes[rows], weights[rows], n_classes) for rows in row_slices(len(codes), step)
     )
     return np.concatenate([votes.argmax(axis=1) for votes in tallies])
 

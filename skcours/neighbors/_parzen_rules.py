@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from skcours._core.distances import Distances, row_slices
+from skcours._core.distances import Distances
+from skcours._core.slices import row_slices
 from skcours._core.typing import Array, Matrix
 from skcours._core.validation import check_no_overflow
 from skcours.neighbors._parzen_loops import log_class_means
