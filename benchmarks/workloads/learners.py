@@ -67,7 +67,7 @@ GROUPS = [
         "perceptron",
         "Perceptron",
         [
-            Row("adult", ADULT, drop_in("linear_model.Perceptron")),
+            Row("adult", ADULT, drop_in("linear_model.Perceptron"), growth=1),
             Row("reviews, sparse", REVIEWS, drop_in("linear_model.Perceptron"), [MEAN_SCORE]),
         ],
         [Speedup(1, SKLEARN, "each")],
