@@ -25,6 +25,8 @@ cdef enum:
 # The axes come from so many steps of the power method, on so many rows.
 cdef Py_ssize_t POWER_STEPS = 3
 cdef Py_ssize_t AXIS_SAMPLE = 256
+# So many queries, against those rows, tell whether cells would rule out enough.
+cdef Py_ssize_t QUERY_SAMPLE = 48
 # A cut goes across the coordinate that varies most among about this many rows.
 cdef Py_ssize_t CUT_SAMPLE = 32
 # With up to 2^15 features, rounding moves a sketch by under 1e-5 of its row's length. A query is
@@ -34,6 +36,10 @@ cdef double SLACK = 1e-4
 cdef Py_ssize_t TASKS_PER_THREAD = 3
 # At most this many nanoseconds of work lie between two checks for Ctrl-C.
 cdef double BATCH_COST = 2e8
+
+
+cdef sample_of(Rows rows, Py_ssize_t most):
+    return np.arange(0, rows.data.n_rows, 1 + (rows.data.n_rows - 1) // most)
 
 
 cdef take(Rows rows, index):
@@ -50,8 +56,7 @@ cdef Rows reordered(Rows rows, order):
 
 cdef leading_axes(Rows rows):
     """Orthonormal columns near the principal axes; zeros for those beyond the features."""
-    cdef Py_ssize_t step = 1 + (rows.data.n_rows - 1) // AXIS_SAMPLE
-    sample = take(rows, np.arange(0, rows.data.n_rows, step)).astype(np.float64)
+    sample = take(rows, sample_of(rows, AXIS_SAMPLE)).astype(np.float64)
     axes = np.random.default_rng(0).standard_normal((rows.data.n_features, N_AXES))
     for _ in range(POWER_STEPS):
         axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
@@ -87,6 +92,16 @@ cdef sketches_of(Rows rows, const double[:, ::1] axes):
                 remainder -= sums[a] * sums[a]
             sketches[N_AXES, i] = <float>sqrt(max(remainder, 0.0))
     return result
+
+
+def share_in_reach(Rows queries not None, Rows rows not None, radii):
+    """About what share of the rows have their sketch within a query's radius of its own."""
+    axes = leading_axes(rows)
+    asked = sample_of(queries, QUERY_SAMPLE)
+    left = sketches_of(reordered(queries, asked), axes).astype(np.float64)
+    right = sketches_of(reordered(rows, sample_of(rows, AXIS_SAMPLE)), axes)
+    squares = np.square(left[:, :, None] - right[:, None, :]).sum(axis=0)
+    return float(np.mean(squares <= np.square(radii[asked, None])))
 
 
 cdef Py_ssize_t widest_axis(

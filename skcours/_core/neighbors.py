@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from skcours._core.cells import Cells
+from skcours._core.cells import Cells, share_in_reach
 from skcours._core.distances import FUSED, Distances
 from skcours._core.memory import check_memory
 from skcours._core.pairwise import Pairing
@@ -22,25 +22,24 @@ from skcours._core.validation import check_no_overflow
 # Queries go in batches of at most this many rows, and this many neighbours or features in all.
 _BATCH_ROWS = 12288
 _BATCH_ENTRIES = 2**22
-# The first batch is short: it shows whether float32 can tell these rows apart.
+# The first batch is short: it shows whether float32 can tell these rows apart, and if cells pay.
 _TRIAL_ROWS = 192
 # It cannot if this share of all pairs needs an exact distance, which costs 50 rounded ones.
 _MAX_EXACT_SHARE = 0.02
 # With more terms in a sum, the bound on the float32 error says too little.
 _MAX_SINGLE_TERMS = 2**15
-# Cells repay their making from this many rows and queries on (`letter`). With more features than
-# this, a sketch rules out too little (`mnist5k`).
-_MIN_CELL_ROWS, _MIN_CELL_QUERIES, _MAX_CELL_FEATURES = 2048, 512, 256
-# They are given up if they leave more than this share of the pairs; or half of it for the rows
-# among themselves, where a plain scan takes each pair once for both its ends.
-_MAX_CELL_SHARE = 0.8
+# Cells are tried from this many rows on, and up to this many features, beyond which a sketch rules
+# out too little (`mnist5k`). Making them costs as much as scanning for so many queries, and a pair
+# in them so many times a scanned one (`letter`, `adult`, Gaussian rows).
+_MIN_CELL_ROWS, _MAX_CELL_FEATURES = 4096, 256
+_CELLS_COST, _CELL_PAIR_COST = 1200, 1.6
 # Below this, squares of gaps lose digits to underflow.
 _SMALLEST_SPREAD = 2.0**-400
 
 # Nanoseconds, measured on Gaussian rows with 2 to 8 features: to put a row into a tree; for a
 # query of the tree, times the growth for each feature; for a pair, in the engine and outside it.
-_BUILD_COST, _QUERY_COST, _QUERY_GROWTH = 200, 700, 1.85
-_FUSED_PAIR_COST, _PLAIN_PAIR_COST = 0.4, 10
+_BUILD_COST, _QUERY_COST, _QUERY_GROWTH = 300, 700, 1.85
+_FUSED_PAIR_COST, _PLAIN_PAIR_COST = 0.3, 10
 # A tree's distances differ from ours by rounding alone.
 _TREE_SLACK = 1 + 1e-9
 # Past this many times k tied rows, a query is cheaper without the tree.
@@ -65,7 +64,7 @@ class NeighborSearch:
         self.algorithm = algorithm
         self._single = self._untried = True
         self._n_asked = 0
-        self._cell_share = 0.0
+        self._cell_share: float | None = None  # estimated from a scan, and then measured
 
     def nearest(self, X: Matrix, k: int) -> Neighbors:
         """The k nearest rows to each row of X."""
@@ -172,7 +171,7 @@ class NeighborSearch:
                 return
         pairing = self._pairing(queries, space.order)
         cells = query_order = None
-        if self._cells_pay(pairing):
+        if self._cell_share is not None and self._cells_pay(pairing, self._cell_share):
             cells = self._cells
             arranged, query_order = cells.arrange(pairing.left)
             pairing = Pairing(FUSED[space.order], arranged, cells.rows)
@@ -180,18 +179,22 @@ class NeighborSearch:
         n_exact, share = lists.search(*out)
         if n_exact > n_queries * (2 * k + _MAX_EXACT_SHARE * space.n_rows):
             self._single = False
-        if cells is not None and n_queries >= _TRIAL_ROWS:
+        elif cells is not None and n_queries >= _TRIAL_ROWS:
             self._cell_share = share
+        elif self._cell_share is None and self._cells_pay(pairing, 0.0):
+            self._cell_share = share_in_reach(pairing.left, pairing.right, out.distances[:, -1])
 
-    def _cells_pay(self, pairing: Pairing) -> bool:
+    def _cells_pay(self, pairing: Pairing, share: float) -> bool:
+        """Whether cells beat a scan, if they leave this share of the pairs."""
         n_rows, n_features = pairing.right.shape
+        # Among the rows themselves, a scan takes each pair once for both its ends.
+        scan = 0.5 if pairing.left is pairing.right else 1.0
         return (
             self.space.order == 2
             and pairing.right.values.dtype == np.float32
             and n_rows >= _MIN_CELL_ROWS
             and n_features <= _MAX_CELL_FEATURES
-            and self._n_asked >= _MIN_CELL_QUERIES
-            and self._cell_share * (2 if pairing.left is pairing.right else 1) <= _MAX_CELL_SHARE
+            and self._n_asked * (scan - _CELL_PAIR_COST * share) > _CELLS_COST
         )
 
     @cached_property

@@ -88,24 +88,29 @@ def test_rows_among_themselves(cloud):
 
 @pytest.mark.parametrize(("n_features", "k"), [(2, 1), (6, 4), (26, 70)])
 @pytest.mark.parametrize("cloud", CLOUDS)
-def test_enough_rows_and_queries_to_skip_cells(cloud, n_features, k):
-    rows = CLOUDS[cloud](np.random.default_rng(0), (2600, n_features))
-    X, Y = rows[:600], rows[501:]
-    expected = by_sorting(by_definition(X[::7], Y, 2), k)
+def test_hard_clouds_in_cells(cloud, n_features, k, monkeypatch):
+    for name in ("_MIN_CELL_ROWS", "_CELLS_COST", "_CELL_PAIR_COST"):
+        monkeypatch.setattr(f"skcours._core.neighbors.{name}", 0)
+    rows = CLOUDS[cloud](np.random.default_rng(0), (1000, n_features))
+    X, Y = rows[:200], rows[151:]
+    expected = by_sorting(by_definition(X, Y, 2), k)
     for form in (np.asarray, sparse.csr_array):
         model = fitted(form(Y), algorithm="brute")
-        assert_array_equal([part[::7] for part in model.kneighbors(form(X), k)], expected)
+        model._search._cell_share = 0.0
+        assert_array_equal(model.kneighbors(form(X), k), expected)
         assert_array_equal(model.kneighbors(form(X[:1]), k), [part[:1] for part in expected])
 
 
-def test_rows_on_a_line_screen_few_pairs():
+@pytest.mark.parametrize(("noise", "has_cells"), [(1e-2, True), (10, False)])
+def test_cells_are_made_for_rows_near_a_line_and_not_for_a_ball(noise, has_cells):
     r = np.random.default_rng(0)
-    rows = np.outer(r.normal(size=3000), r.normal(size=12)) + 1e-3 * r.normal(size=(3000, 12))
+    rows = np.outer(r.normal(size=4200), r.normal(size=16)) + noise * r.normal(size=(4200, 16))
     model = fitted(rows, algorithm="brute")
-    distances = by_definition(rows[::9], rows, 2)
-    distances[np.arange(len(distances)), np.arange(0, len(rows), 9)] = np.inf
-    assert_array_equal([part[::9] for part in model.kneighbors()], by_sorting(distances, 5))
-    assert 0 < model._search._cell_share < 0.1
+    distances = by_definition(rows[::29], rows, 2)
+    distances[np.arange(len(distances)), np.arange(0, len(rows), 29)] = np.inf
+    assert_array_equal([part[::29] for part in model.kneighbors()], by_sorting(distances, 5))
+    assert ("_cells" in vars(model._search)) == has_cells
+    assert (model._search._cell_share < 0.1) == has_cells
 
 
 def test_many_queries_where_float32_is_blind():
