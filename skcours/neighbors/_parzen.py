@@ -129,7 +129,9 @@ class ParzenClassifier(ClassifierMixin, DistanceEstimator):
 
         kept = np.flatnonzero(shares)
         self._row_numbers = kept[np.argsort(codes[kept], kind="stable")]
-        self._class_starts = np.searchsorted(codes[self._row_numbers], np.arange(len(self.classes_) + 1))
+        self._class_starts = np.searchsorted(
+            codes[self._row_numbers], np.arange(len(self.classes_) + 1)
+        )
         self._shares, X = shares[self._row_numbers], X[self._row_numbers]
         self._rows = np.empty((len(kept), 0)) if self.metric == "precomputed" else X
         windows = self._windows()
@@ -150,7 +152,9 @@ class ParzenClassifier(ClassifierMixin, DistanceEstimator):
             raise ValueError("Every row votes, so precomputed distances cannot be sparse.")
 
     def _windows(self) -> Windows:
-        return Windows(self._distances_to(self._rows), self._row_numbers, self._class_starts, self._shares)
+        return Windows(
+            self._distances_to(self._rows), self._row_numbers, self._class_starts, self._shares
+        )
 
     def _normalize(self, windows: Windows, X: Matrix) -> None:
         """Set the offsets and the scale from the inner products of the class means."""
