@@ -22,7 +22,9 @@ TRAITS = [
     # Left to itself it reads the family off the dtype, so booleans are not their floats.
     Traits("NaiveBayes", {"families": "gaussian"}, scale="per column"),
     Traits("NaiveBayes", {"families": "kde"}, scale="per column"),
-    Traits("GaussianNB", scale="per column"),
+    # Columns share a variance floor, which moves a little with their ratios.
+    Traits("GaussianNB", scale="common"),
+    Traits("GaussianNB", {"var_smoothing": 0}, scale="per column"),
     Traits("MultinomialNB", shift=False),
     Traits("BernoulliNB", shift=False, scale="per column"),
     # A row of weight 0 still declares its categories, so their number is fixed here.
