@@ -1,13 +1,13 @@
 """Call a scorer on held-out rows, with their metadata."""
 
 import inspect
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from skcours._core.typing import Array, Data
+from skcours._core.warning import warn
 
 
 def metadata_of_rows(metadata: dict[str, Any], kept: Array, n_rows: int) -> dict[str, Any]:
@@ -32,9 +32,6 @@ def weighted_score(scorer: Callable, model: Any, X: Data, y: Data, metadata: dic
         except TypeError as error:
             if takes_weights(scorer) and "sample_weight" not in str(error):
                 raise
-        warnings.warn(
-            f"The scoring {scorer} does not support sample_weight, so its scores are unweighted.",
-            stacklevel=2,
-        )
+        warn(f"The scoring {scorer} does not support sample_weight, so its scores are unweighted.")
         metadata = {name: value for name, value in metadata.items() if name != "sample_weight"}
     return scorer(model, X, y, **metadata)

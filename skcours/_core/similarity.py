@@ -1,6 +1,5 @@
 """The similarities between rows, and the edges that a graph keeps of them."""
 
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -15,6 +14,7 @@ from skcours._core.neighbors import NeighborSearch
 from skcours._core.shortlist import smallest
 from skcours._core.slices import row_slices
 from skcours._core.typing import Array, Matrix
+from skcours._core.warning import warn
 
 #: Entries in one block of similarities.
 BLOCK_ENTRIES = 2**21
@@ -178,9 +178,7 @@ def symmetric(S: Matrix) -> Matrix:
         bands = row_slices(len(S), BLOCK_ENTRIES // len(S))
         gap = max(np.abs(S[rows] - S[:, rows].T).max() for rows in bands)
     if gap > _ASYMMETRY * max(S.max(), -S.min()):
-        warnings.warn(
-            "The similarity is not symmetric: averaging it with its transpose.", stacklevel=4
-        )
+        warn("The similarity is not symmetric: averaging it with its transpose.")
     return (S + S.T) / 2 if gap else S
 
 

@@ -1,6 +1,5 @@
 """k-means in a kernel's feature space."""
 
-import warnings
 from functools import partial
 from typing import Any, Self
 
@@ -22,8 +21,10 @@ from skcours._core.memory import check_memory
 from skcours._core.parameters import ARRAY_LIKE, NON_NEGATIVE, Integer, Real, check_parameters
 from skcours._core.public import public
 from skcours._core.results import cast_result
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_matrix, check_weights
+from skcours._core.warning import warn
 from skcours.cluster._kernel_partition import FeatureSpace, KernelClusters, descend
 from skcours.cluster._restarts import (
     SHARED_RULES,
@@ -159,6 +160,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         self.verbose = verbose
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Find the clusters.
 
@@ -214,10 +216,9 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         weights, diagonal, curve = space.weights, space.diagonal, self.objective_curve_
         slack = 1e-6 * np.abs(diagonal).max()
         if found.distances.min() < -slack or np.diff(curve).max(initial=0) > slack * weights.sum():
-            warnings.warn(
+            warn(
                 "The kernel is not positive semidefinite on these rows, so it defines no distance "
-                "and the clusters may mean little. Choose another kernel or other parameters.",
-                stacklevel=3,
+                "and the clusters may mean little. Choose another kernel or other parameters."
             )
         shares = weights / np.bincount(found.members, weights)[found.members]
         self.dual_coef_ = sparse.csr_array(

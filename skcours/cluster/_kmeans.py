@@ -1,6 +1,5 @@
 """k-means."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -23,6 +22,7 @@ from skcours._core.moments import ColumnMoments, column_moments
 from skcours._core.parameters import ARRAY_LIKE, BOOLEAN, CALLABLE, check_parameters
 from skcours._core.public import public
 from skcours._core.results import cast_result
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import (
     FLOAT_DTYPES,
@@ -31,6 +31,7 @@ from skcours._core.validation import (
     check_no_overflow,
     check_weights,
 )
+from skcours._core.warning import warn
 from skcours.cluster._assignment import Assignment
 from skcours.cluster._lloyd import Points, lloyd
 from skcours.cluster._restarts import (
@@ -146,6 +147,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.copy_x = copy_x
         self.algorithm = algorithm
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Find the clusters.
 
@@ -209,11 +211,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _warn_of_empty_clusters(self, masses: Array) -> None:
         if (n_found := np.count_nonzero(masses)) < self.n_clusters:
-            warnings.warn(
+            warn(
                 f"Number of distinct clusters ({n_found}) found smaller than n_clusters "
                 f"({self.n_clusters}). Possibly due to duplicate points in X.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
 
     def _starts(self, X: Matrix, weights: Array) -> list[Start]:

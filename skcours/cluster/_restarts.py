@@ -1,6 +1,5 @@
 """Starts and restarts, as k-means and kernel k-means share them."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from skcours._core.progress import Progress
 from skcours._core.threads import map_in_threads, raise_if_cancelled, thread_count
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_matrix
+from skcours._core.warning import warn
 
 START_NAMES = OneOf("k-means++", "random", "random_partition")
 SHARED_RULES = {
@@ -59,11 +59,10 @@ def count_runs(model: Any) -> int:
     if model.n_init == "auto":
         return 10 if drawn and model.init != "k-means++" else 1
     if not drawn and model.n_init > 1:
-        warnings.warn(
+        warn(
             "Explicit initial center position passed: performing only one init in "
             f"{type(model).__name__} instead of n_init={model.n_init}.",
             RuntimeWarning,
-            stacklevel=4,
         )
     return int(model.n_init) if drawn else 1
 
@@ -137,10 +136,9 @@ def best_descent(
         if other.curve[-1] < best.curve[-1] - TIE * abs(best.curve[-1]):
             best = other
     if not best.converged:
-        warnings.warn(
+        warn(
             f"{name} was still moving after max_iter={model.max_iter} passes, at inertia "
             f"{best.curve[-1]:.6g}. Raise max_iter or tol.",
             ConvergenceWarning,
-            stacklevel=3,
         )
     return best

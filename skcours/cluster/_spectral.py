@@ -1,6 +1,5 @@
 """Spectral clustering."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -28,9 +27,11 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.similarity import check_local, scales_of, symmetric
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_input
+from skcours._core.warning import warn
 from skcours.cluster._adjacency import Adjacency
 from skcours.cluster._affinity import NEIGHBOR_AFFINITIES, Affinity
 from skcours.cluster._embedding import (
@@ -221,6 +222,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
     def _is_precomputed(self) -> bool:
         return self.affinity in ("precomputed", "precomputed_nearest_neighbors")
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data = None) -> Self:
         """Build the graph of the rows of X, embed it and cluster it. y is ignored."""
         check_parameters(self)
@@ -249,7 +251,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
             check_square(X)
         if X.shape[0] == X.shape[1] and not self._is_precomputed:
             message = "X is square. If it holds similarities, set affinity='precomputed'."
-            warnings.warn(message, stacklevel=3)
+            warn(message)
 
     def _fit_graph(self, X: Matrix) -> Adjacency:
         local = self.gamma == "local"
@@ -296,11 +298,10 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         )
         self.eigen_residual_, self.n_iter_ = float(embedding.residual), embedding.n_iter
         if self.eigen_residual_ > tol:
-            warnings.warn(
+            warn(
                 f"The eigenvectors stopped at a residual of {self.eigen_residual_:.1e}, above "
                 f"{tol:.1e}. Raise eigen_tol, or try gamma='local' and graph='knn'.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         return embedding
 
@@ -320,7 +321,7 @@ class SpectralClustering(ClusterMixin, BaseEstimator):
         if has_width and self.graph not in (None, "full"):
             remedy += ", or keep more edges"
         message = f"{trouble}, so the {self.n_clusters_} clusters may be arbitrary. {remedy}."
-        warnings.warn(message, stacklevel=3)
+        warn(message)
 
     def _fit_labels(self, components: Array) -> None:
         random_state = check_random_state(self.random_state)

@@ -21,6 +21,7 @@ from skcours._core.parameters import (
     has_methods,
 )
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_weights
 
@@ -119,6 +120,7 @@ class MinimumRiskClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.reject_cost = reject_cost
         self.reject_label = reject_label
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None, **fit_params: Any) -> Self:
         """Fit a clone of the wrapped classifier, passing on the weights and `fit_params`."""
         check_parameters(self)

@@ -1,6 +1,5 @@
 """Kernel principal component analysis."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -29,8 +28,10 @@ from skcours._core.parameters import (
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.results import cast_result
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_matrix
+from skcours._core.warning import warn
 from skcours.kernel_ridge import KernelRidge
 
 _DEFAULT_TOL = 1e-9
@@ -194,6 +195,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.cache_size = cache_size
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data = None) -> Self:
         """Find the components.
 
@@ -238,11 +240,10 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.eigen_residual_ = float(pairs.residuals.max() / (values[0] or 1))
         self.n_iter_ = pairs.n_iter
         if not pairs.converged:
-            warnings.warn(
+            warn(
                 f"KernelPCA stopped at a relative residual of {self.eigen_residual_:.1e} after "
                 f"{self.n_iter_} products. Raise max_iter or tol.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         if self.remove_zero_eig or self.n_components is None:
             values = values[values > 0]

@@ -23,6 +23,7 @@ from skcours._core.parameters import (
 )
 from skcours._core.public import public
 from skcours._core.results import cast_result
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import (
     FLOAT_DTYPES,
@@ -147,6 +148,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.random_state = random_state
         self.scale = scale
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Find the axes.
 
@@ -168,6 +170,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._fit(X, sample_weight)
         return self
 
+    @all_or_nothing
     def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Array:
         """Find the axes, and return ``transform(X)``. The parameters are those of ``fit``."""
         return self._project(self._fit(X, sample_weight))

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any, Self
-from warnings import warn
 
 import numpy as np
 from scipy import special
@@ -26,6 +25,7 @@ from skcours._core.public import public
 from skcours._core.rollback import rollback_on_error
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_input, check_weights, encode_labels
+from skcours._core.warning import warn
 from skcours.ensemble._columns import (
     STUMP_INPUT,
     as_shares,
@@ -177,8 +177,7 @@ class AdaBoostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if rounds.overflowed:
             warn(
                 f"Sample weights have reached infinite values after round {self.n_iter_}, so "
-                "boosting stopped there. Lower learning_rate.",
-                stacklevel=2,
+                "boosting stopped there. Lower learning_rate."
             )
         return self
 

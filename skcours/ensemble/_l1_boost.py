@@ -1,7 +1,6 @@
 """Boosting with an L1 penalty in place of early stopping, and its maximum-margin limit."""
 
 from typing import NamedTuple, Self
-from warnings import warn
 
 import numpy as np
 from scipy import special
@@ -22,6 +21,7 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.threads import serial_blas
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import (
@@ -31,6 +31,7 @@ from skcours._core.validation import (
     check_weights,
     encode_labels,
 )
+from skcours._core.warning import warn
 from skcours.ensemble._columns import STUMP_INPUT, sort_columns, sum_stumps, weighted_rows
 from skcours.ensemble._working_set import maximise_margin, solve_l1_boost
 
@@ -143,6 +144,7 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = False
         return tags
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Minimise the objective.
 
@@ -192,7 +194,6 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
                 f"L1BoostClassifier did not converge: the KKT violation is {result.violation:.2e} "
                 f"after {self.n_iter_} iterations. Raise max_iter, tol or alpha.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return self
 

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_input, check_weights, encode_labels
 from skcours.ensemble._columns import STUMP_INPUT, as_shares, sort_columns, weighted_rows
@@ -57,6 +58,7 @@ class DecisionStump(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.poor_score = True
         return tags
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Find the best split.
 

@@ -1,6 +1,5 @@
 """Kernel regression that is regularised by stopping."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -33,8 +32,10 @@ from skcours._core.parameters import (
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.results import cast_result
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_matrix, check_weights
+from skcours._core.warning import warn
 from skcours.kernel_ridge._base import KernelRegressorMixin, unit_of
 from skcours.kernel_ridge._stages import (
     Stages,
@@ -161,6 +162,7 @@ class IterativeKernelRegressor(KernelRegressorMixin, BaseEstimator):
         self.cache_size = cache_size
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Run the stages.
 
@@ -318,10 +320,9 @@ class IterativeKernelRegressor(KernelRegressorMixin, BaseEstimator):
 def _eigenpairs(matrix: CentredKernel, count: int, progress: Progress) -> Eigenpairs:
     pairs = matrix.eigenpairs(count, progress)
     if not pairs.converged:
-        warnings.warn(
+        warn(
             f"The kernel's eigenvectors stopped at a residual of {pairs.residuals.max():.1e}. "
             "Check that it is symmetric, or use method='cg'.",
             ConvergenceWarning,
-            stacklevel=4,
         )
     return pairs

@@ -1,6 +1,5 @@
 """Kernel ridge regression."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -22,8 +21,10 @@ from skcours._core.parameters import (
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.results import cast_result
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_matrix, check_weights
+from skcours._core.warning import warn
 from skcours.kernel_ridge._base import KernelRegressorMixin, unit_of
 from skcours.kernel_ridge._solver import RidgeSystem, solve_ridge
 
@@ -132,6 +133,7 @@ class KernelRidge(MultiOutputMixin, KernelRegressorMixin, BaseEstimator):
         self.cache_size = cache_size
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Solve for the coefficients.
 
@@ -172,12 +174,11 @@ class KernelRidge(MultiOutputMixin, KernelRegressorMixin, BaseEstimator):
                 progress=progress,
             )
         if not found.converged:
-            warnings.warn(
+            warn(
                 f"KernelRidge stopped at a relative residual of {found.residual:.1e} after "
                 f"{found.n_iter} iterations. Raise max_iter, alpha or cache_size; if the kernel is "
                 "not positive semidefinite, use solver='cholesky'.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         coef = np.zeros((len(y), targets.shape[1]))
         with np.errstate(over="ignore"):

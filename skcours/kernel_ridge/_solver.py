@@ -1,6 +1,5 @@
 """Solve (√W K √W + αI) x = b: by Cholesky, or by conjugate gradients that never store K."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from skcours._core.kernel_reuse import LinearKernel, blas_beside, cached, entry_
 from skcours._core.memory import check_memory, total_memory
 from skcours._core.progress import Progress
 from skcours._core.typing import Array
+from skcours._core.warning import warn
 
 _EPSILON = np.finfo(float).eps
 # Cholesky's time is about n³ times this many nanoseconds of one thread.
@@ -126,11 +126,10 @@ def _solve_directly(system: RidgeSystem, b: Array, progress: Progress) -> Soluti
             x[:, columns] = linalg.cho_solve(factor, b[:, columns], check_finite=False)
             del factor
         except linalg.LinAlgError:
-            warnings.warn(
+            warn(
                 "Singular matrix in solving dual problem: the kernel matrix plus alpha is not "
                 "positive definite. Using the least-squares solution instead.",
                 linalg.LinAlgWarning,
-                stacklevel=4,
             )
             x[:, columns] = linalg.lstsq(matrix(alpha), b[:, columns], size * _EPSILON, True)[0]
     with blas_beside(system.operator):

@@ -10,6 +10,7 @@ from skcours._core.linear import LinearRegressorMixin, as_sparse
 from skcours._core.parameters import ARRAY_LIKE, BOOLEAN, NON_NEGATIVE, Rules, check_parameters
 from skcours._core.progress import Progress
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_input as check_fit_input
 from skcours._core.validation import check_target, check_weights
@@ -136,6 +137,7 @@ class ElasticNet(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         self.standardize = standardize
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None, check_input: bool = True) -> Self:
         """Minimise the objective.
 

@@ -29,6 +29,7 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_input, check_target, check_weights
 from skcours.linear_model._base import falling_alphas
@@ -71,6 +72,7 @@ class _DescentCV(LinearRegressorMixin, BaseEstimator):
         "cv_rule": CV_RULE,
     }
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None, **params: Any) -> Self:
         """Choose the penalty by its held-out squared error, then fit on all rows.
 

@@ -8,7 +8,6 @@ and a solution is accepted when its duality gap is below `tol` times the mean sq
 centred target.
 """
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skcours._core.progress import Progress
 from skcours._core.threads import raise_if_cancelled
 from skcours._core.typing import Array
+from skcours._core.warning import warn
 from skcours.linear_model._descent import REPORT, Descent
 from skcours.linear_model._least_squares_sums import Quadratic
 from skcours.linear_model._screening import Screen
@@ -192,10 +192,9 @@ def warn_unless_converged(reports: Array, settings: Settings) -> None:
     failed = reports[reports["converged"] == 0]
     if len(failed):
         where = f" in {len(failed)} of {reports.size} fits" if reports.size > 1 else ""
-        warnings.warn(
+        warn(
             f"Objective did not converge{where} within max_iter={settings.max_iter} iterations. "
             f"Duality gap: {failed['gap'].max():.3e}; KKT violation: "
             f"{failed['violation'].max():.3e}. Increase the number of iterations, tol or alpha.",
             ConvergenceWarning,
-            stacklevel=3,
         )

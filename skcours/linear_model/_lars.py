@@ -1,6 +1,5 @@
 """Least angle regression and the lasso by its exact path."""
 
-import warnings
 from math import inf
 from typing import Any, Self
 
@@ -24,7 +23,9 @@ from skcours._core.parameters import (
 )
 from skcours._core.public import public
 from skcours._core.regression_rows import EPSILON, RegressionRows
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
+from skcours._core.warning import warn
 from skcours.linear_model._base import PENALTY_RULES, l1_weights
 from skcours.linear_model._lars_path import PRECOMPUTE
 from skcours.linear_model._lars_solver import at_l1_norm, interpolate, trace_paths
@@ -54,6 +55,7 @@ class _BaseLars(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         """The level to reach, and the most steps."""
         raise NotImplementedError
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, Xy: Data = None) -> Self:
         """Follow the path from all zeros.
 
@@ -94,12 +96,11 @@ class _BaseLars(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         )
         for path in paths:
             if not path.complete and (self.method == "lasso" or len(path.events) < max_iter):
-                warnings.warn(
+                warn(
                     f"{type(self).__name__} stopped after {len(path.events)} steps at "
                     f"alpha={path.alphas[-1]:.4g}, short of {alpha_min:.4g}. Raise max_iter, or "
                     "set jitter to break ties.",
                     ConvergenceWarning,
-                    stacklevel=3,
                 )
         coef = np.transpose([path.coefs[:, -1] for path in paths])
         flat = self.fit_path and len(paths) == 1

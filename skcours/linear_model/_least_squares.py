@@ -1,6 +1,5 @@
 """Ordinary least squares, and what ridge shares with it."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +11,10 @@ from skcours._core.linear import LinearRegressorMixin
 from skcours._core.parameters import BOOLEAN, N_JOBS, NON_NEGATIVE, check_parameters
 from skcours._core.public import public
 from skcours._core.regression_rows import RegressionRows
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_target, check_weights
+from skcours._core.warning import warn
 from skcours.linear_model._least_squares_solver import LeastSquaresFit, solve_least_squares
 
 
@@ -45,11 +46,10 @@ def store_coefficients(
 
 def warn_unless_converged(model: Any, fit: LeastSquaresFit, advice: str) -> None:
     if not fit.converged:
-        warnings.warn(
+        warn(
             f"{type(model).__name__} did not converge after {fit.n_iter.max()} iterations: the "
             f"KKT violation is {fit.kkt_violation:.2e}. {advice}",
             ConvergenceWarning,
-            stacklevel=4,
         )
 
 
@@ -126,6 +126,7 @@ class LinearRegression(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.positive = positive
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Find the least squares coefficients.
 

@@ -1,6 +1,5 @@
 """The leave-one-out errors of ridge regression, summed over rows."""
 
-import warnings
 from functools import reduce
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from skcours._core.moments import ColumnMoments, column_moments
 from skcours._core.regression_rows import RegressionRows
 from skcours._core.typing import Array
+from skcours._core.warning import warn
 from skcours.linear_model._spectrum import Spectrum
 
 # The leave-one-out residuals held at once.
@@ -59,10 +59,9 @@ class LeftOutErrors(NamedTuple):
                 f"{self.n_unusable} sample(s)."
             )
         if self.n_unusable:
-            warnings.warn(
+            warn(
                 f"{self.n_unusable} row(s) alone determine an unpenalised coefficient. They "
-                "cannot be predicted when left out, and do not count in the scores.",
-                stacklevel=4,
+                "cannot be predicted when left out, and do not count in the scores."
             )
         mean, variance, total_weight = self.moments
         # As in scikit-learn, the weighted errors are averaged over rows, not over weight.

@@ -1,6 +1,5 @@
 """Logistic regression at one C."""
 
-import warnings
 from math import inf
 from typing import Any, Self
 
@@ -17,7 +16,9 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
+from skcours._core.warning import warn
 from skcours.linear_model._logistic_base import LOGISTIC_RULES, NAMED_RATIOS, LogisticModel
 from skcours.linear_model._logistic_callbacks import StepReporter
 from skcours.linear_model._logistic_driver import (
@@ -154,6 +155,7 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         self.standardize = standardize
         self.store_iterates = store_iterates
 
+    @all_or_nothing
     @with_callbacks
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Minimise the objective.
@@ -224,17 +226,16 @@ class LogisticRegression(CallbackSupportMixin, LogisticModel):
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
         if self.penalty is None and self.C not in (1, inf):
-            warnings.warn("Setting penalty=None will ignore the C parameter.", stacklevel=4)
+            warn("Setting penalty=None will ignore the C parameter.")
         if self.penalty in NAMED_RATIOS and self.l1_ratio not in (
             None,
             0,
             NAMED_RATIOS[self.penalty],
         ):
-            warnings.warn(
+            warn(
                 f"Inconsistent values: penalty={self.penalty} with l1_ratio={self.l1_ratio}. The "
                 f"l1_ratio parameter is only used when penalty is 'elasticnet'. Got "
-                f"(penalty={self.penalty}).",
-                stacklevel=4,
+                f"(penalty={self.penalty})."
             )
 
     def _start(self, loss: Loss) -> Array | None:

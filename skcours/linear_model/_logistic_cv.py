@@ -1,6 +1,5 @@
 """Logistic regression with its penalty chosen by cross-validation."""
 
-import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,8 +22,10 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.scoring import metadata_of_rows, weighted_score
 from skcours._core.typing import Array, Data, Matrix
+from skcours._core.warning import warn
 from skcours.linear_model._logistic import LogisticRegression
 from skcours.linear_model._logistic_base import NAMED_RATIOS, LogisticModel
 from skcours.linear_model._logistic_driver import (
@@ -203,6 +204,7 @@ class LogisticRegressionCV(LogisticModel):
         self.solver, self.dual = solver, dual
         self.intercept_scaling, self.random_state = intercept_scaling, random_state
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None, **params: Any) -> Self:
         """Choose the penalty by its held-out score, then fit on all rows.
 
@@ -266,10 +268,9 @@ class LogisticRegressionCV(LogisticModel):
         self.l1_ratios_ = np.array([None] if given is None else given)
         if self.penalty in NAMED_RATIOS:
             if given is not None:
-                warnings.warn(
+                warn(
                     "The l1_ratios parameter is only used when penalty is 'elasticnet' or left "
-                    f"out. Got (penalty={self.penalty})",
-                    stacklevel=3,
+                    f"out. Got (penalty={self.penalty})"
                 )
             return [NAMED_RATIOS[self.penalty]] * len(self.l1_ratios_)
         if given is None and self.penalty != "elasticnet":

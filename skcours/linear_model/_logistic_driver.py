@@ -8,7 +8,6 @@ The solver works on that divided by Σ u_i. It stops when the smallest subgradie
 columns of unit variance, is nowhere above `tol`; on objectives below 0.1 the limit falls in step.
 """
 
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
@@ -270,7 +269,7 @@ def warn_unless_converged(solutions: Sequence[Solution], settings: Settings) -> 
 
     def warn(failed: list[Solution], message: str) -> None:
         share = f" This holds for {len(failed)} of {len(solutions)} fits." * (len(solutions) > 1)
-        warnings.warn(message + share, ConvergenceWarning, stacklevel=4)
+        warn(message + share, ConvergenceWarning)
 
     if separated := [solution for solution in solutions if solution.separated]:
         warn(

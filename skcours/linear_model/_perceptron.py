@@ -1,7 +1,6 @@
 """Rosenblatt's perceptron."""
 
 from typing import Any, Self
-from warnings import warn
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -28,6 +27,7 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.threads import map_in_threads
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import (
@@ -38,6 +38,7 @@ from skcours._core.validation import (
     check_weights,
     encode_labels,
 )
+from skcours._core.warning import warn
 from skcours.linear_model._perceptron_driver import HeldOut, History, Stopping, train_unit
 from skcours.linear_model._perceptron_pass import Unit
 
@@ -187,6 +188,7 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    @all_or_nothing
     def fit(
         self,
         X: Data,
@@ -228,7 +230,6 @@ class Perceptron(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
                 f"Maximum number of iteration reached before convergence, after {self.n_iter_} "
                 "passes. Raise max_iter, or standardise the data.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return self
 

@@ -23,6 +23,7 @@ from skcours._core.parameters import (
 )
 from skcours._core.public import public
 from skcours._core.regression_rows import RegressionRows
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_weights, encode_labels
 from skcours.linear_model._base import PENALTY_RULES, ridge_metric
@@ -200,6 +201,7 @@ class Ridge(MultiOutputMixin, LinearRegressorMixin, _BaseRidge):
     array([2., 1.])
     """
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Find the ridge coefficients.
 
@@ -289,6 +291,7 @@ class RidgeClassifier(LinearClassifierMixin, _BaseRidge):
         )
         self.class_weight = class_weight
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Regress each class's ±1 code on X.
 

@@ -27,6 +27,7 @@ from skcours._core.parameters import (
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.regression_rows import RegressionRows
+from skcours._core.rollback import all_or_nothing
 from skcours._core.scoring import metadata_of_rows, weighted_score
 from skcours._core.typing import Array, Data
 from skcours.linear_model._base import PENALTY_RULES, check_alphas, ridge_metric
@@ -151,6 +152,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         self.standardize = standardize
         self.cv_rule = cv_rule
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None, **params: Any) -> Self:
         """Score every alpha, choose one, and fit on all rows.
 

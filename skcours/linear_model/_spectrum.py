@@ -3,7 +3,6 @@
 The vector d is called the metric. A feature with d_j = 0 is free.
 """
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +13,7 @@ from scipy.linalg import lapack
 from skcours._core.rank import ColumnBasis, solve_upper
 from skcours._core.regression_rows import EPSILON, RegressionRows
 from skcours._core.typing import Array
+from skcours._core.warning import warn
 from skcours.linear_model._row_products import RowProducts
 
 #: Products of X with itself are trusted down to this reciprocal condition, which leaves 9 digits.
@@ -219,12 +219,11 @@ def decompose(
         if rcond >= MIN_RCOND and plain:
             return dual
         if sparse.issparse(rows.X) and n * p > max(_MAX_DENSE_ENTRIES, 4 * n**2) and rcond > 0:
-            warnings.warn(
+            warn(
                 f"The sparse X is ill-conditioned: at alpha={smallest_alpha:g} the results may "
                 f"have a relative error of {EPSILON / rcond:.0e}. Set standardize=True, or use "
                 "larger alphas.",
                 linalg.LinAlgWarning,
-                stacklevel=3,
             )
             return dual
     elif plain and metric.all():

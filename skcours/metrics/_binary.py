@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from math import isnan, nan
 from typing import Any
-from warnings import warn
 
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
@@ -13,6 +12,7 @@ from skcours._core.parameters import OneOf, check_arguments
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_weights
+from skcours._core.warning import warn
 from skcours.metrics._labels import check_labels, check_scores, positive_label, sorted_labels
 
 _FORMULAS = {
@@ -206,5 +206,5 @@ def specificity_score(
         _, _, fp, tn = _confusion(y_true, y_pred, positive, weights)
         values.append(_share(tn, fp))
     if any(map(isnan, values)):
-        warn("Specificity is undefined without negative rows.", UndefinedMetricWarning, 2)
+        warn("Specificity is undefined without negative rows.", UndefinedMetricWarning)
     return np.array(values) if average is None else float(np.mean(values))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import reduce
 from typing import Any
-from warnings import warn
 
 import numpy as np
 from scipy import sparse, special
@@ -14,6 +13,7 @@ from skcours._core.parameters import ARRAY_LIKE, BOOLEAN, NON_NEGATIVE, Integer,
 from skcours._core.public import public
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_input, check_matrix
+from skcours._core.warning import warn
 from skcours.naive_bayes import _laws as laws
 from skcours.naive_bayes._base import BaseNaiveBayes, choose_priors
 from skcours.naive_bayes._statistics import Labels, Summary, Sums, Tally
@@ -71,8 +71,7 @@ class BaseCountNB(BaseNaiveBayes):
         if not self.force_alpha and np.min(alpha) < _LEAST_UNFORCED_ALPHA:
             warn(
                 "alpha too small will result in numeric errors, setting alpha = "
-                f"{_LEAST_UNFORCED_ALPHA:.1e}. force_alpha=True keeps it as given.",
-                stacklevel=5,
+                f"{_LEAST_UNFORCED_ALPHA:.1e}. force_alpha=True keeps it as given."
             )
             return np.maximum(alpha, _LEAST_UNFORCED_ALPHA)
         return alpha

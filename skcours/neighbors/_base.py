@@ -1,7 +1,6 @@
 """What the k-nearest-neighbour estimators share: the metric, the search and the weights."""
 
 import numbers
-import warnings
 from collections.abc import Callable
 from math import inf
 from typing import Any
@@ -19,6 +18,7 @@ from skcours._core.neighbors import Neighbors, NeighborSearch
 from skcours._core.parameters import CALLABLE, N_JOBS, Integer, OneOf, Real, Rules
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_input
+from skcours._core.warning import warn
 
 _MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", inf: "chebyshev"}
 
@@ -68,7 +68,7 @@ class DistanceEstimator(BaseEstimator):
         metric, parameters = self.metric, dict(self.metric_params or {})
         if "p" in parameters and self.p is not None:
             message = "Parameter p is found in metric_params, so the estimator's own is ignored."
-            warnings.warn(message, SyntaxWarning, stacklevel=4)
+            warn(message, SyntaxWarning)
         if metric in ("minkowski", "p"):
             p, w = parameters.pop("p", self.p), parameters.pop("w", None)
             if p is None:
@@ -142,9 +142,9 @@ class KNeighborsBase(DistanceEstimator):
                 raise ValueError(
                     f'algorithm="{algorithm}" does not support 0 < p < 1 for the Minkowski metric.'
                 )
-            warnings.warn("For 0 < p < 1, Minkowski metrics are not distances.", stacklevel=4)
+            warn("For 0 < p < 1, Minkowski metrics are not distances.")
         if tree and sparse.issparse(X):
-            warnings.warn("Search cannot use tree with sparse input, and scans.", stacklevel=4)
+            warn("Search cannot use tree with sparse input, and scans.")
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_search"}

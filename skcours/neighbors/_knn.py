@@ -1,6 +1,5 @@
 """Classification and regression by the k nearest rows."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +10,11 @@ from sklearn.utils import Tags
 
 from skcours._core.parameters import check_parameters
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.slices import row_slices
 from skcours._core.typing import Array, Data
 from skcours._core.validation import FLOAT_DTYPES, check_matrix, encode_labels
+from skcours._core.warning import warn
 from skcours.neighbors._base import KNeighborsBase
 
 # Votes are counted in tables of at least this many cells.
@@ -52,7 +53,7 @@ class KNeighborsVote(ClassifierMixin, KNeighborsBase):
         y = y.toarray() if sparse.issparse(y) else y
         if y.ndim == 2 and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected. Use ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
+            warn(message, DataConversionWarning)
         outputs = y.reshape(len(y), -1).T
         classes, codes = zip(*(encode_labels(y, min_classes=1) for y in outputs), strict=True)
         self._fit_rows(X)
@@ -154,6 +155,7 @@ class KNeighborsClassifier(KNeighborsVote):
     array([[0.67, 0.33]])
     """
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data) -> Self:
         """Keep the training rows and their labels, which may have several columns."""
         self._fit_vote(X, y, multi_output=True)
@@ -194,6 +196,7 @@ class KNeighborsRegressor(RegressorMixin, KNeighborsBase):
     array([20.])
     """
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data) -> Self:
         """Keep the training rows and their targets, which may have several columns."""
         check_parameters(self)

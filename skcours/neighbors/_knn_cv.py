@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 
 from skcours._core.parameters import CALLABLE, Integer, OneOf, Rules
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
 from skcours.neighbors._knn import KNeighborsVote, class_shares, elected
 
@@ -107,6 +108,7 @@ class KNeighborsClassifierCV(KNeighborsVote):
         self.metric_params = metric_params
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data) -> Self:
         """Score every k, and keep the best with all the training rows."""
         self._fit_vote(X, y, multi_output=False)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from skcours._core.parameters import POSITIVE, VERBOSE, OneOf, Rules, check_parameters
 from skcours._core.progress import Progress
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_weights, encode_labels
 from skcours.neighbors._base import DistanceEstimator
@@ -112,6 +113,7 @@ class ParzenClassifier(ClassifierMixin, DistanceEstimator):
         self.metric_params = metric_params
         self.verbose = verbose
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Keep the training rows, and settle gamma. A weight of 2 is a repeated row."""
         check_parameters(self)

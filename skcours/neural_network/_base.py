@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from math import inf
 from typing import Any, NamedTuple, Self
-from warnings import warn
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -32,6 +31,7 @@ from skcours._core.public import public
 from skcours._core.rollback import rollback_on_error
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_matrix, check_weights
+from skcours._core.warning import warn
 from skcours.neural_network._backprop import aligned_zeros
 from skcours.neural_network._descent import (
     Outcome,
@@ -130,7 +130,7 @@ class BaseMLP(BaseEstimator):
         with rollback_on_error(self):
             complaint = self._train(X, y, sample_weight, one_pass=one_pass, **target_options)
         if complaint and not one_pass:
-            warn(complaint, ConvergenceWarning, stacklevel=3)
+            warn(complaint, ConvergenceWarning)
         return self
 
     def _train(
@@ -201,9 +201,7 @@ class BaseMLP(BaseEstimator):
         else:
             batch_size = min(self.batch_size, n_rows)
             if self.batch_size > n_rows:
-                warn(
-                    f"Got `batch_size` larger than sample size: clipped to {n_rows}.", stacklevel=6
-                )
+                warn(f"Got `batch_size` larger than sample size: clipped to {n_rows}.")
         checkpoints = [] if self.checkpoints is None else list(self.checkpoints)
         if not all(isinstance(epoch, int | np.integer) and epoch > 0 for epoch in checkpoints):
             raise ValueError(f"checkpoints must be positive integers, got {checkpoints}.")

@@ -1,7 +1,6 @@
 """What all kernel SVMs share: checking input, running their machines, and kernel expansions."""
 
 import copy
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count
@@ -31,6 +30,7 @@ from skcours._core.validation import (
     check_no_overflow,
     check_weights,
 )
+from skcours._core.warning import warn
 from skcours.svm._machines import NOT_FINITE, Limits, Machine, Task
 from skcours.svm._training_kernel import Reader, TrainingKernel
 
@@ -252,7 +252,7 @@ class BaseSVM(BaseEstimator):
             worst = max(troubled, key=lambda machine: machine.violation)
             advice = _ADVICE[str(worst.trouble)]
             message = advice.format(violation=worst.violation, **self._limits._asdict())
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warn(message, ConvergenceWarning)
 
     def _gather_support(
         self, training: Training, tasks: list[Task], machines: list[Machine]

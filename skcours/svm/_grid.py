@@ -3,7 +3,6 @@
 import copy
 import inspect
 import time
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +13,7 @@ from sklearn.exceptions import FitFailedWarning
 from skcours._core.folds import Fold
 from skcours._core.kernel_operator import kernel_operator
 from skcours._core.typing import Array, Data, Matrix
+from skcours._core.warning import warn
 from skcours.svm._along_costs import Sharing, fit_along
 
 # The models of a fold score its rows together unless that would hold more values than this.
@@ -106,10 +106,7 @@ def score(scorer: Callable, model: Any, rows: Rows) -> Any:
         except TypeError as error:
             if "sample_weight" not in str(error):
                 raise
-        warnings.warn(
-            f"The scoring {scorer} does not support sample_weight, so its scores are unweighted.",
-            stacklevel=2,
-        )
+        warn(f"The scoring {scorer} does not support sample_weight, so its scores are unweighted.")
     return scorer(model, rows.X, rows.y)
 
 
@@ -147,7 +144,7 @@ def run_folds(
             return [run_folds(template, data, [fold], Cs, scoring, sharing)[0] for fold in folds]
         if len(Cs) > 1:
             return [[run_folds(template, data, folds, [C], scoring, sharing)[0][0] for C in Cs]]
-        warnings.warn(f"A fit failed, and scores error_score: {error}", FitFailedWarning, 2)
+        warn(f"A fit failed, and scores error_score: {error}", FitFailedWarning)
         return [[Cell(time.perf_counter() - start, 0.0, None, None)]]
     fit_time = (time.perf_counter() - start) / (len(folds) * len(Cs))
 

@@ -1,6 +1,5 @@
 """The linear support vector classifier."""
 
-import warnings
 from contextlib import nullcontext
 from typing import Any, Self
 
@@ -23,6 +22,7 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
+from skcours._core.rollback import all_or_nothing
 from skcours._core.threads import map_in_threads, serial_blas
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import (
@@ -32,6 +32,7 @@ from skcours._core.validation import (
     check_weights,
     encode_labels,
 )
+from skcours._core.warning import warn
 from skcours.svm._linear_l1_solver import L1Solver
 from skcours.svm._linear_solvers import L2Solver, LinearFit, Report, solve_joint
 
@@ -155,6 +156,7 @@ class LinearSVC(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
         self.random_state = random_state
         self.max_iter = max_iter
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Find the separating hyperplanes.
 
@@ -201,11 +203,10 @@ class LinearSVC(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
         self.objective_curve_ = np.sum(curves, axis=0)
         if not all(fit.converged for fit in fits):
             gap = min(max(fit.gap for fit in fits), 1)
-            warnings.warn(
+            warn(
                 f"LinearSVC failed to converge: after {self.n_iter_} iterations the relative "
                 f"duality gap is {gap:.2e}. Raise max_iter, lower C or scale X.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return self
 

@@ -1,6 +1,5 @@
 """The whole regularisation path of a binary SVM."""
 
-import warnings
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from skcours._core.public import public
 from skcours._core.rows import typical_row
 from skcours._core.threads import serial_blas
 from skcours._core.typing import Array, Data
+from skcours._core.warning import warn
 from skcours.svm._base import Training
 from skcours.svm._classifiers import SVC
 from skcours.svm._homotopy import Homotopy, Place
@@ -222,10 +222,9 @@ def svm_path(
         changes, is_complete = homotopy.follow(C_max, 1000 + _EVENTS_PER_ROW * len(used))
     if not is_complete:
         C_max = homotopy.C
-        warnings.warn(
+        warn(
             f"The path has too many events, and stops at C={C_max:.6g}. Scale the columns.",
             ConvergenceWarning,
-            stacklevel=2,
         )
 
     # What settles while C is still at its start is part of the start.

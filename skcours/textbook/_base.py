@@ -17,6 +17,7 @@ from skcours._core.parameters import (
     check_parameters,
 )
 from skcours._core.regression_rows import RegressionRows
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_input, check_target, check_weights
 from skcours.linear_model import ElasticNet
@@ -95,6 +96,7 @@ class TextbookRegression(LinearRegressorMixin, BaseEstimator):
         """The coefficients to predict with, from the minimiser."""
         return coef
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Find the coefficients.
 

@@ -1,6 +1,5 @@
 """Least squares within a budget on the size of the slopes."""
 
-import warnings
 from collections.abc import Callable
 from functools import cache
 from math import exp, inf, log
@@ -12,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skcours._core.parameters import FRACTION, NON_NEGATIVE
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
+from skcours._core.warning import warn
 from skcours.linear_model._lars_solver import interpolate, trace_paths
 from skcours.linear_model._spectrum import decompose
 from skcours.textbook._base import Problem, TextbookRegression
@@ -133,11 +133,10 @@ class ConstrainedRegression(TextbookRegression):
         self.n_iter_ = max(len(path.events), 1)
         binds = self._binds(problem, path.coefs[:, -1])
         if not path.complete and (self.tau is None or not binds):
-            warnings.warn(
+            warn(
                 f"The lasso path did not reach least squares in {self.n_iter_} steps; raise "
                 "max_iter.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
         knots = np.vstack([path.coefs, path.alphas])
         point = interpolate(weights @ np.abs(path.coefs), knots, self.tau_ if binds else inf)

@@ -137,3 +137,17 @@ def test_refit_forgets_the_last_fit(traits):
     model = traits.make().fit(first.X, first.y)
     answers(model, first.queries)
     assert_agree(solve(model, second), solve(traits.make(), second), 0)
+
+
+@pytest.mark.once
+def test_a_refused_fit_changes_nothing(traits):
+    first, second = Recipe(1, 50, 6, 3).problem(traits), Recipe(2, 40, 3, 2).problem(traits)
+    model = traits.make().fit(first.X, first.y)
+    before = dict(vars(model))
+    # Bad weights come to light after X and y have been read.
+    faults = {"sample_weight": np.full(40, np.nan)} if takes_weights(traits) else {}
+    X = second.X if faults else np.vstack([second.X[1:], np.full(3, np.inf)])
+    with pytest.raises(ValueError, match=r"(?i)weight|infinit"):
+        model.fit(X, second.y, **faults)
+    assert vars(model).keys() == before.keys()
+    assert [name for name, value in vars(model).items() if value is not before[name]] == []
