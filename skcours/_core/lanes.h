@@ -10,6 +10,8 @@
 #define v_bits NAME(v_bits)
 #define v_sum NAME(v_sum)
 #define v_largest NAME(v_largest)
+#define v_positions NAME(v_positions)
+#define v_tagged NAME(v_tagged)
 #define v_exp2_each NAME(v_exp2_each)
 #define v_exp2 NAME(v_exp2)
 #define v_exp NAME(v_exp)
@@ -69,6 +71,25 @@ PRIMITIVE real v_largest(vec v) {
         UNROLL for (int k = 0; k < half; k++)
             lane[k] = lane[k] > lane[k + half] ? lane[k] : lane[k + half];
     return lane[0];
+}
+
+/* 0, 1, 2... */
+PRIMITIVE mask v_positions(void) {
+    lane_int lane[LANES];
+    mask positions;
+    for (int k = 0; k < LANES; k++) lane[k] = k;
+    memcpy(&positions, lane, sizeof positions);
+    return positions;
+}
+
+/* Values whose lowest bits hold their positions, which are below `end`, a power of two. One
+ * maximum or minimum then carries both. */
+PRIMITIVE vec v_tagged(vec values, mask positions, lane_int end) {
+    mask bits;
+    memcpy(&bits, &values, sizeof bits);
+    bits = (bits & -end) | positions;
+    memcpy(&values, &bits, sizeof bits);
+    return values;
 }
 
 /* 2^x for x below 128 (float) or 1024 (double), to a relative 4e-7 or 1e-15. It is exact at the

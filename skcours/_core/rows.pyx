@@ -174,10 +174,6 @@ cdef tuple compressed_rows(const floating[:, :] X, const double[::1] centre):
     return arrays[0][:count], arrays[1][:count], arrays[2]
 
 
-cdef inline Py_ssize_t row_start(const RowSet* rows, Py_ssize_t i) noexcept nogil:
-    return rows.starts[i] if rows.compressed else i * rows.n_features
-
-
 cdef void fill_norms(
     const RowSet* rows, const floating* values, bint manhattan, double* norms
 ) noexcept nogil:

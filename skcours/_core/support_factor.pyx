@@ -4,7 +4,8 @@ cimport cython
 from libc.math cimport fabs, fmax, sqrt
 from libc.string cimport memmove
 
-from skcours._core.vector cimport axpy, dot
+from skcours._core.triangular cimport solve_factored, solve_transposed
+from skcours._core.vector cimport dot
 
 import numpy as np
 
@@ -71,18 +72,10 @@ cdef class SupportFactor:
 
     cdef void solve(self, double* vector) noexcept nogil:
         """Replace `vector` by A⁻¹ vector."""
-        cdef Py_ssize_t i
-        cdef double* row
-        self.solve_lower(vector)
-        for i in reversed(range(self.count)):
-            row = &self.upper[i, i]
-            vector[i] = (vector[i] - dot(row + 1, vector + i + 1, self.count - i - 1)) / row[0]
+        if self.count > 0:
+            solve_factored(&self.upper[0, 0], self.upper.shape[1], self.count, vector)
 
     cdef void solve_lower(self, double* vector) noexcept nogil:
         """Replace `vector` by R⁻ᵀ vector."""
-        cdef Py_ssize_t i
-        cdef double* row
-        for i in range(self.count):
-            row = &self.upper[i, i]
-            vector[i] /= row[0]
-            axpy(-vector[i], row + 1, vector + i + 1, self.count - i - 1)
+        if self.count > 0:
+            solve_transposed(&self.upper[0, 0], self.upper.shape[1], self.count, vector)

@@ -6,3 +6,8 @@ cdef extern from "skcours/_core/vector.h" nogil:
     double squared_distance "sk_squared_distance"(const void* x, const void* y, Py_ssize_t n)
     # See `v_exp` in lanes.h for the range and the accuracy.
     void exp_in_place "sk_exp_in_place"(void* x, Py_ssize_t n)
+
+
+cdef inline double clip(double value, double low, double high) noexcept nogil:
+    value = value if value > low else low
+    return value if value < high else high

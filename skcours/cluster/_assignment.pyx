@@ -11,10 +11,10 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from skcours._core.pairwise cimport Pairing, Selection
-from skcours._core.rows cimport RowSet, Rows
+from skcours._core.rows cimport RowSet, Rows, row_add
 from skcours._core.tiles cimport STRIP_VECTORS, Tile, lanes, round_up
 from skcours._core.vector cimport dot, squared_distance
-from skcours.cluster._centres cimport Blur, add_row, distance_to, set_blur
+from skcours.cluster._centres cimport Blur, distance_to, set_blur
 
 import numpy as np
 
@@ -262,8 +262,8 @@ cdef class Assignment:
             distance_to(rows, i, &self.centres.data, target)
             - distance_to(rows, i, &self.centres.data, source)
         )
-        add_row(-weight, rows, i, &self.sum_of[source, 0])
-        add_row(weight, rows, i, &self.sum_of[target, 0])
+        row_add(rows, i, -weight, &self.sum_of[source, 0])
+        row_add(rows, i, weight, &self.sum_of[target, 0])
         self.mass_of[source] -= weight
         self.mass_of[target] += weight
         if self.mass_of[source] < CANCELLATION * weight:
@@ -277,7 +277,7 @@ cdef class Assignment:
         self.mass_of[:] = 0
         for i in range(rows.n_rows):
             c = self.label_of[i]
-            add_row(self.weights[i], rows, i, &self.sum_of[c, 0])
+            row_add(rows, i, self.weights[i], &self.sum_of[c, 0])
             self.mass_of[c] += self.weights[i]
             cost += self.weights[i] * distance_to(rows, i, &self.centres.data, c)
         self.cost = self.counted_cost = cost

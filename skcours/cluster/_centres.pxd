@@ -1,10 +1,9 @@
 # One float64 row of a `RowSet`, dense or compressed, against one dense centre.
 
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.stdint cimport int32_t
 
-from skcours._core.rows cimport RowSet, Rows, direct_distance
-from skcours._core.vector cimport axpy, squared_distance
+from skcours._core.rows cimport RowSet, Rows, direct_distance, row_dot
+from skcours._core.vector cimport squared_distance
 
 
 # A squared distance d from row x, found from products in the float type of the search, is within
@@ -25,19 +24,6 @@ cdef inline const double* dense_row(const RowSet* rows, Py_ssize_t i) noexcept n
     return <const double*>rows.values + i * rows.n_features
 
 
-cdef inline void add_row(
-    double factor, const RowSet* rows, Py_ssize_t i, double* out
-) noexcept nogil:
-    """`out += factor * row i`."""
-    cdef const double* values = <const double*>rows.values
-    cdef Py_ssize_t k
-    if rows.compressed:
-        for k in range(rows.starts[i], rows.starts[i + 1]):
-            out[rows.features[k]] += factor * values[k]
-    else:
-        axpy(factor, dense_row(rows, i), out, rows.n_features)
-
-
 cdef inline double distance_to(
     const RowSet* rows, Py_ssize_t i, const RowSet* centres, Py_ssize_t c
 ) noexcept nogil:
@@ -46,17 +32,7 @@ cdef inline double distance_to(
     if not rows.compressed:
         return squared_distance(dense_row(rows, i), centre, rows.n_features)
 
-    cdef const double* values = <const double*>rows.values
-    cdef const int32_t* features = rows.features
-    cdef Py_ssize_t k = rows.starts[i], end = rows.starts[i + 1]
-    cdef double even = 0, odd = 0
-    while k + 1 < end:
-        even += values[k] * centre[features[k]]
-        odd += values[k + 1] * centre[features[k + 1]]
-        k += 2
-    if k < end:
-        even += values[k] * centre[features[k]]
-    cdef double distance = rows.norms[i] + centres.norms[c] - 2 * (even + odd)
+    cdef double distance = rows.norms[i] + centres.norms[c] - 2 * row_dot(rows, i, centre)
     # A distance that is small beside the norms has lost its leading digits.
     if distance < 1e-4 * rows.norms[i]:
         return direct_distance(rows, i, centres, c, False)

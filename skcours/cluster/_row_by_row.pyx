@@ -5,9 +5,9 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 
 from skcours._core.pulse cimport Pulse
-from skcours._core.rows cimport RowSet, Rows
+from skcours._core.rows cimport RowSet, Rows, row_add
 from skcours._core.vector cimport dot
-from skcours.cluster._centres cimport add_row, distance_to
+from skcours.cluster._centres cimport distance_to
 from skcours.cluster._move_rule cimport is_alone, price_to_join, price_to_stay
 
 import numpy as np
@@ -108,7 +108,7 @@ cdef class RowByRow:
         cdef double share = weight / self.masses[c]
         for k in range(n_features):
             mean[k] *= 1 - share
-        add_row(share, &self.rows.data, i, mean)
+        row_add(&self.rows.data, i, share, mean)
         self.norms[c] = dot(mean, mean, n_features)
         self.travel[c] += abs(share) * sqrt(distance)
         self.longest_travel = max(self.longest_travel, self.travel[c])
@@ -123,7 +123,7 @@ cdef class RowByRow:
         self.travel[:] = 0
         self.cost, self.longest_travel, self.lightest = 0, 0, INFINITY
         for i in range(rows.n_rows):
-            add_row(self.weights[i], rows, i, &self.mean_of[self.label_of[i], 0])
+            row_add(rows, i, self.weights[i], &self.mean_of[self.label_of[i], 0])
             self.masses[self.label_of[i]] += self.weights[i]
         for c in range(self.masses.shape[0]):
             if self.masses[c] > 0:

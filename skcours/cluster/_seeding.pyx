@@ -11,10 +11,10 @@ from libc.string cimport memset
 
 from skcours._core.buffer cimport Arena
 from skcours._core.pulse cimport Pulse
-from skcours._core.rows cimport RowSet, Rows
+from skcours._core.rows cimport RowSet, Rows, row_add
 from skcours._core.team cimport Team
 from skcours._core.vector cimport dot
-from skcours.cluster._centres cimport Blur, add_row, distance_to, set_blur
+from skcours.cluster._centres cimport Blur, distance_to, set_blur
 
 import numpy as np
 
@@ -158,7 +158,7 @@ cdef void score(
 cdef void choose(Seeding* seeding, Py_ssize_t i, Py_ssize_t trial) noexcept nogil:
     cdef double* values = <double*>seeding.chosen.values
     memset(values, 0, seeding.rows.n_features * sizeof(double))
-    add_row(1, seeding.rows, i, values)
+    row_add(seeding.rows, i, 1, values)
     seeding.chosen.norms, seeding.chosen_trial = seeding.rows.norms + i, <int>trial
 
 

@@ -50,14 +50,10 @@ PRIMITIVE real NAME(smallest_lane)(vec v) {
 
 /* Of finite values that are not negative, each to within POSITIONS units in the last place. */
 PRIMITIVE TwoSmallest NAME(sk_two_smallest)(const real *line, ptrdiff_t width) {
-    static const lane_int counting[8] = {0, 1, 2, 3, 4, 5, 6, 7};
-    vec first = v_splat((real)INFINITY), second = first, value;
-    mask positions, bits;
-    memcpy(&positions, counting, sizeof positions);
+    vec first = v_splat((real)INFINITY), second = first;
+    mask positions = v_positions();
     for (ptrdiff_t j = 0; j < width; j += LANES, positions += (lane_int)LANES) {
-        memcpy(&bits, line + j, sizeof bits);
-        bits = (bits & -(lane_int)POSITIONS) | positions;
-        memcpy(&value, &bits, sizeof value);
+        vec value = v_tagged(v_load(line + j), positions, POSITIONS);
         second = v_min(second, v_max(first, value));
         first = v_min(first, value);
     }

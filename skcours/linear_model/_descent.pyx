@@ -15,6 +15,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
 from skcours._core.pulse cimport Pulse
+from skcours._core.shuffle cimport shuffle
 from skcours._core.support_factor cimport SupportFactor
 from skcours._core.vector cimport axpy, dot
 from skcours.linear_model._curvature cimport Curvature
@@ -171,7 +172,8 @@ cdef class Descent:
             n_rounds += 1
             self.stalled |= n_rounds > self.plain_sweeps
             if not is_small:
-                self.shuffle()
+                # A fixed order is many times slower on columns that all correlate, as in text.
+                shuffle(&self.moving[0], self.n_moving, &self.random_bits)
             self.sweep()
             if is_small or self.stalled:
                 self.newton_step()
@@ -246,17 +248,6 @@ cdef class Descent:
             or (gap_is_small and worst_free <= larger(self.tol**2, ROUNDING) * magnitude)
         )
         return worst_rounded / magnitude if worst_rounded > 0 else 0
-
-    cdef void shuffle(self) noexcept nogil:
-        """Put `moving` in a pseudo-random order, the same in every run.
-
-        A fixed order is many times slower on columns that all correlate positively, as in text.
-        """
-        cdef Py_ssize_t i, other
-        for i in range(1, self.n_moving):
-            self.random_bits = self.random_bits * 6364136223846793005ULL + 1442695040888963407ULL
-            other = ((self.random_bits >> 32) * <uint64_t>(i + 1)) >> 32
-            self.moving[i], self.moving[other] = self.moving[other], self.moving[i]
 
     cdef void sweep(self) noexcept nogil:
         """Minimise along each moving coordinate, and keep those where the objective is smooth."""

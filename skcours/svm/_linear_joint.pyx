@@ -9,9 +9,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
 from skcours._core.pulse cimport Pulse
-from skcours._core.rows cimport Rows, RowSet
+from skcours._core.rows cimport RowSet, Rows, row_add, row_dot
+from skcours._core.shuffle cimport shuffle
 from skcours._core.vector cimport dot
-from skcours.svm._linear_rows cimport row_add, row_dot, shuffle
 
 import numpy as np
 

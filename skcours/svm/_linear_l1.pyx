@@ -4,8 +4,9 @@ from libc.math cimport INFINITY, copysign, fabs
 from libc.stdint cimport uint64_t
 
 from skcours._core.pulse cimport Pulse
-from skcours._core.rows cimport Rows, RowSet
-from skcours.svm._linear_rows cimport clip, row_start, shuffle
+from skcours._core.rows cimport RowSet, Rows, row_start
+from skcours._core.shuffle cimport shuffle
+from skcours._core.vector cimport clip
 
 cdef int MAX_HALVINGS = 40
 

@@ -18,9 +18,9 @@ from scipy.linalg.cython_blas cimport dsyrk
 from scipy.linalg.cython_lapack cimport dpotrf, dpotrs
 
 from skcours._core.pulse cimport Pulse
-from skcours._core.rows cimport Rows, RowSet
-from skcours._core.vector cimport axpy, dot
-from skcours.svm._linear_rows cimport clip, row_add, row_dot, row_start, shuffle
+from skcours._core.rows cimport RowSet, Rows, row_add, row_dot, row_start
+from skcours._core.shuffle cimport shuffle
+from skcours._core.vector cimport axpy, clip, dot
 
 import numpy as np
 

@@ -1,9 +1,10 @@
 """Newton's method on the free variables, bent at each bound that it meets."""
 
 from libc.math cimport hypot
+from libc.string cimport memcpy
 from scipy.linalg.cython_lapack cimport dpotrf
 
-from skcours._core.vector cimport axpy, dot
+from skcours._core.triangular cimport solve_factored
 from skcours.svm._variable cimport ceiling, floor, move
 
 
@@ -41,7 +42,9 @@ cdef double descend_face(
     if info != 0:
         return effort
     while True:
-        solve(face)
+        # A removed member has a unit row and no pull, so its step is 0.
+        memcpy(face.step, face.pull, size * sizeof(double))
+        solve_factored(face.hessian, size, size, face.step)
         share = advance(face, variables, epsilon, &blocker)
         if blocker < 0:
             return effort
@@ -50,21 +53,6 @@ cdef double descend_face(
         remove_member(face, blocker)
         effort += 0.5 * size * size
         pulse.check()
-
-
-cdef void solve(Face* face) noexcept nogil:
-    """step = (RᵀR)⁻¹ pull. A removed member has a unit row and no pull, so its step is 0."""
-    cdef Py_ssize_t a, n = face.size
-    cdef double* row
-    for a in range(n):
-        face.step[a] = face.pull[a]
-    for a in range(n):
-        row = face.hessian + a * n + a
-        face.step[a] /= row[0]
-        axpy(-face.step[a], row + 1, face.step + a + 1, n - a - 1)
-    for a in reversed(range(n)):
-        row = face.hessian + a * n + a
-        face.step[a] = (face.step[a] - dot(row + 1, face.step + a + 1, n - a - 1)) / row[0]
 
 
 cdef inline double limit(const Variable* v, double step, double epsilon) noexcept nogil:

@@ -20,20 +20,8 @@ enum { MAX_BLOCK = 2048 };
 #endif
 #else
 
-PRIMITIVE mask NAME(first_positions)(void) {
-    lane_int lane[LANES];
-    mask positions;
-    for (int k = 0; k < LANES; k++) lane[k] = k;
-    memcpy(&positions, lane, sizeof positions);
-    return positions;
-}
-
 PRIMITIVE vec NAME(tagged)(vec values, mask positions) {
-    mask bits;
-    memcpy(&bits, &values, sizeof bits);
-    bits = (bits & -(lane_int)MAX_BLOCK) | positions;
-    memcpy(&values, &bits, sizeof bits);
-    return values;
+    return v_tagged(values, positions, MAX_BLOCK);
 }
 
 /* After an overflow the tags mean nothing, and 0 is at least a position. */
@@ -48,7 +36,7 @@ PRIMITIVE ptrdiff_t NAME(winner)(vec best, ptrdiff_t n) {
 /* The position of the largest score + rise. */
 static inline ptrdiff_t NAME(sk_best_riser)(const real *score, const real *rise, ptrdiff_t n) {
     vec best = v_splat(-INFINITY);
-    mask positions = NAME(first_positions)();
+    mask positions = v_positions();
     for (ptrdiff_t k = 0; k < n; k += LANES, positions += (lane_int)LANES)
         best = v_max(best, NAME(tagged)(v_load(score + k) + v_load(rise + k), positions));
     return NAME(winner)(best, n);
@@ -59,7 +47,7 @@ static inline ptrdiff_t NAME(sk_step_then_best_riser)(
     real *score, const real *rise, ptrdiff_t n, real step, const real *row_i, const real *row_j
 ) {
     vec best[2] = {v_splat(-INFINITY), v_splat(-INFINITY)};
-    mask positions = NAME(first_positions)();
+    mask positions = v_positions();
     for (ptrdiff_t k = 0; k < n;)
         UNROLL for (int u = 0; u < 2; u++, k += LANES, positions += (lane_int)LANES) {
             vec moved = v_load(score + k) - step * (v_load(row_i + k) - v_load(row_j + k));
@@ -77,7 +65,7 @@ static inline ptrdiff_t NAME(sk_best_partner)(
 ) {
     const real half_own = half_diagonal[i];
     vec best = v_splat(-INFINITY), widest = v_splat(0);
-    mask positions = NAME(first_positions)();
+    mask positions = v_positions();
     for (ptrdiff_t k = 0; k < n; k += LANES, positions += (lane_int)LANES) {
         vec gap = v_max(top - (v_load(score + k) + v_load(fall + k)), v_splat(0));
         vec curvature = v_max(half_own + v_load(half_diagonal + k) - v_load(row_i + k),

@@ -7,8 +7,7 @@ from skcours._core.buffer cimport Arena
 from skcours._core.pairwise cimport Pairing, select
 from skcours._core.products cimport add_block_product, add_symmetric_product
 from skcours._core.pulse cimport Pulse
-from skcours._core.rows cimport RowSet
-from skcours._core.vector cimport axpy, dot
+from skcours._core.rows cimport RowSet, row_add, row_dot
 
 import numpy as np
 
@@ -94,50 +93,25 @@ cdef class LinearSource(FusedSource):
     cdef int add_product(
         self, Selection rows, Selection columns, const double* weights, double* out
     ) except -1 nogil:
-        if self.pairing.left.data.compressed:
-            through_compressed(&self.pairing.left.data, rows, columns, weights, self.direction, out)
+        cdef const RowSet* X = &self.pairing.left.data
+        cdef Py_ssize_t i, k
+        for i in range(columns.count):
+            row_add(X, columns.index[i], weights[i], self.direction)
+        for i in range(rows.count):
+            out[i] += row_dot(X, rows.index[i], self.direction)
+        if X.compressed:
+            for i in range(columns.count):
+                for k in range(X.starts[columns.index[i]], X.starts[columns.index[i] + 1]):
+                    self.direction[X.features[k]] = 0
         else:
-            through_dense(&self.pairing.left.data, rows, columns, weights, self.direction, out)
+            for k in range(X.n_features):
+                self.direction[k] = 0
         return 0
 
     cdef int add_own_product(
         self, Selection rows, const double* weights, double* out
     ) except -1 nogil:
         return self.add_product(rows, rows, weights, out)
-
-
-cdef void through_dense(
-    const RowSet* X, Selection rows, Selection columns, const double* weights, double* direction,
-    double* out,
-) noexcept nogil:
-    cdef const double* values = <const double*>X.values
-    cdef Py_ssize_t i, k, n_features = X.n_features
-    for i in range(columns.count):
-        axpy(weights[i], values + columns.index[i] * n_features, direction, n_features)
-    for i in range(rows.count):
-        out[i] += dot(values + rows.index[i] * n_features, direction, n_features)
-    for k in range(n_features):
-        direction[k] = 0
-
-
-cdef void through_compressed(
-    const RowSet* X, Selection rows, Selection columns, const double* weights, double* direction,
-    double* out,
-) noexcept nogil:
-    cdef const double* values = <const double*>X.values
-    cdef Py_ssize_t i, k
-    cdef double total
-    for i in range(columns.count):
-        for k in range(X.starts[columns.index[i]], X.starts[columns.index[i] + 1]):
-            direction[X.features[k]] += weights[i] * values[k]
-    for i in range(rows.count):
-        total = 0
-        for k in range(X.starts[rows.index[i]], X.starts[rows.index[i] + 1]):
-            total += values[k] * direction[X.features[k]]
-        out[i] += total
-    for i in range(columns.count):
-        for k in range(X.starts[columns.index[i]], X.starts[columns.index[i] + 1]):
-            direction[X.features[k]] = 0
 
 
 @cython.final
