@@ -23,3 +23,12 @@ def weights_of_classes(class_weight: Any, classes: Array, codes: Array, weights:
     if not (np.isfinite(factors) & (factors >= 0)).all():
         raise ValueError(f"class_weight must be finite and non-negative; got {class_weight!r}.")
     return factors
+
+
+def check_two_classes(totals: Array) -> None:
+    """Raise unless two classes or more have a positive total weight."""
+    if np.count_nonzero(totals) < 2:
+        raise ValueError(
+            "This solver needs samples of at least 2 classes, but the rows of positive weight hold "
+            "only one class."
+        )

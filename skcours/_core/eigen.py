@@ -9,15 +9,14 @@ from scipy import linalg
 
 from skcours._core.memory import check_memory
 from skcours._core.threads import raise_if_cancelled
-from skcours._core.typing import Array
+from skcours._core.typing import EPSILON, Array
 
 #: Maps an n x b array V to A @ V.
 Product = Callable[[Array], Array]
 
-_EPSILON = np.finfo(float).eps
 _TINY = np.finfo(float).tiny
 # Rounding leaves residuals of about this share of the norm of A.
-_ROUNDING = 200 * _EPSILON
+_ROUNDING = 200 * EPSILON
 # Pairs beyond those wanted widen the gap that sets the rate.
 _SPARE_PAIRS = 4
 # The engine multiplies by this many vectors at a time in float32.
@@ -183,7 +182,7 @@ def _unit_rows(rows: Array) -> Array:
 def _whitened(rows: Array) -> tuple[Array, Array]:
     """Orthonormal mixtures of rows no longer than 1, and their squared lengths before scaling."""
     squares, mixtures = np.linalg.eigh(rows @ rows.T)
-    kept = squares > 1e4 * _EPSILON
+    kept = squares > 1e4 * EPSILON
     return (mixtures[:, kept] / np.sqrt(squares[kept])).T @ rows, squares[kept]
 
 

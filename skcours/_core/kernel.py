@@ -22,7 +22,7 @@ GAMMA_RULES = [OneOf("scale", "auto"), NON_NEGATIVE]
 
 _DISTANCE_BASED = {"rbf", "laplacian", "sqeuclidean", "manhattan"}
 _USES_GAMMA = {"poly", "polynomial", "rbf", "sigmoid", "laplacian", "chi2"}
-_LEAST_SPREAD = 1e-290  # below it, squared gaps lose digits to underflow
+LEAST_SPREAD = 1e-290  # below it, squared gaps lose digits to underflow
 _VARIANCE_CHUNK = 2**15  # entries at a time, which stay in cache
 
 
@@ -61,6 +61,11 @@ class Kernel:
         return Rows(X, centre, dtype, self.name in {"laplacian", "manhattan"})
 
 
+def uses_gamma(kernel: object) -> bool:
+    """Whether this value of a `kernel` parameter has a gamma."""
+    return isinstance(kernel, str) and kernel in _USES_GAMMA
+
+
 def resolve_gamma(
     gamma: str | float | None, kernel: object, X: Matrix, weights: Array | None = None
 ) -> float:
@@ -70,12 +75,12 @@ def resolve_gamma(
     """
     if gamma is not None and not isinstance(gamma, str):
         return float(gamma)
-    if gamma != "scale" or not (isinstance(kernel, str) and kernel in _USES_GAMMA):
+    if gamma != "scale" or not uses_gamma(kernel):
         return 1 / X.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
         spread = X.shape[1] * _entry_variance(X, weights)
         check_no_overflow(spread)
-    if spread > _LEAST_SPREAD:
+    if spread > LEAST_SPREAD:
         return 1 / spread
     X = X.tocsr() if sparse.issparse(X) else X
     counted = X if weights is None else X[weights > 0]

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
+from skcours._core.containers import as_dense
 from skcours._core.kernel import Kernel
 from skcours._core.memory import check_memory
 from skcours._core.pairwise import Pairing
@@ -170,7 +171,7 @@ class StoredKernel(_BlockKernel):
 
     def _block(self, rows: Array, columns: Array) -> Array:
         block = self.K[np.ix_(rows, columns)]
-        return block.toarray() if sparse.issparse(block) else block
+        return as_dense(block)
 
     def _write_matrix(self, out: Array, rows: Array | None, columns: Array | None) -> None:
         if columns is None and not sparse.issparse(self.K):
@@ -209,7 +210,7 @@ def check_square(K: Matrix) -> None:
 
 def checked_block(block: Matrix, shape: tuple[int, int]) -> Array:
     """What a kernel function returned, as a finite float64 array of the right shape."""
-    block = np.asarray(block.toarray() if sparse.issparse(block) else block, dtype=float)
+    block = np.asarray(as_dense(block), dtype=float)
     if block.shape != shape:
         raise ValueError(
             f"The kernel function must return a matrix of shape {shape}, one row for each row of "

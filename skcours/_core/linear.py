@@ -3,24 +3,22 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn import get_config
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from skcours._core.containers import as_dense, as_sparse
 from skcours._core.typing import Array, Data
-from skcours._core.validation import FLOAT_DTYPES, check_input
+from skcours._core.validation import check_queries
 
 
 def dense_coef(model: Any) -> Array:
     """`coef_` as an array, even after `sparsify`."""
-    return model.coef_.toarray() if sparse.issparse(model.coef_) else np.asarray(model.coef_)
+    return np.asarray(as_dense(model.coef_))
 
 
 def linear_scores(model: Any, X: Data) -> Array:
     """Check the model and X, and return `X @ coef_.T + intercept_`."""
-    check_is_fitted(model)
-    X = check_input(model, X, accept_sparse=("csr", "csc", "coo"), dtype=FLOAT_DTYPES, reset=False)
+    X = check_queries(model, X, accept_sparse=("csr", "csc", "coo"))
     return X @ dense_coef(model).T + model.intercept_
 
 
@@ -80,12 +78,6 @@ class LinearClassifierMixin(ClassifierMixin):
         scores = self.decision_function(X)
         codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
         return self.classes_.take(codes)
-
-
-def as_sparse(values: Array) -> Any:
-    """`values` in CSR form, as the matrix or array that scikit-learn's configuration asks for."""
-    arrays = get_config().get("sparse_interface") == "sparray"
-    return (sparse.csr_array if arrays else sparse.csr_matrix)(np.atleast_2d(values))
 
 
 class SparseCoefMixin:

@@ -51,3 +51,6 @@ class Progress:
     def __exit__(self, *error: object) -> None:
         if self._status:
             self._draw(last=True)
+
+
+SILENT = Progress("", enabled=False)

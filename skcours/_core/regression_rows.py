@@ -16,16 +16,16 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from skcours._core.containers import as_dense
 from skcours._core.memory import check_memory
 from skcours._core.moments import ColumnMoments, check_no_underflow, column_moments
 from skcours._core.regression_loops import absorb_rows
 from skcours._core.row_grams import weighted_gram
 from skcours._core.rows import subtract_centre
 from skcours._core.threads import map_in_threads, raise_if_cancelled
-from skcours._core.typing import Array, Matrix
+from skcours._core.typing import EPSILON, Array, Matrix
 from skcours._core.validation import check_no_overflow
 
-EPSILON = float(np.finfo(np.float64).eps)
 # A block of this many entries stays in the second-level cache (chosen on diamonds), but BLAS
 # needs some hundreds of rows to reach its speed (chosen on 20,000 x 500).
 _BLOCK_ENTRIES = 2**15
@@ -135,7 +135,7 @@ class RegressionRows:
     def block(self, start: int, stop: int, order: Literal["C", "F"] | None = None) -> Array:
         """These rows of A, as a new dense array."""
         p, X = self.n_features, self.X[start:stop]
-        X = X.toarray() if sparse.issparse(X) else X
+        X = as_dense(X)
         order = order or ("F" if X.strides[0] < X.strides[1] else "C")
         block = np.empty((len(X), len(self.origin)), order=order)
         np.subtract(X, self.origin[:p], out=block[:, :p])

@@ -1,4 +1,4 @@
-"""Names for the array types in our signatures."""
+"""Names for the array types in our signatures, and the precision of their floats."""
 
 from typing import Any, TypeAlias
 
@@ -10,3 +10,6 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any
 #: Whatever a user may pass: a list, an array, a data frame, a sparse matrix.
 Data: TypeAlias = Any
+
+#: The gap between 1 and the next float64.
+EPSILON = 2.0**-52

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array, check_consistent_length
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skcours._core.typing import Array, Data, Matrix
 
@@ -123,6 +123,23 @@ def check_matrix(X: Data, name: str = "X", **options: Any) -> Matrix:
         return _canonical(check_array(X, input_name=name, **options))
 
 
+def check_queries(estimator: Any, X: Data, **options: Any) -> Matrix:
+    """Check that the estimator is fitted, and X against it: by default CSR or dense floats."""
+    check_is_fitted(estimator)
+    options = {"accept_sparse": "csr", "dtype": FLOAT_DTYPES} | options
+    return check_input(estimator, X, reset=False, **options)
+
+
+def check_vector(values: Data, name: str, **options: Any) -> Array:
+    """As `check_matrix`, for a vector or a single column."""
+    return column_or_1d(check_matrix(values, name, ensure_2d=False, **options))
+
+
+def check_labels(y: Data, *, warn: bool = True) -> Array:
+    """A vector of labels of any type. A column is flattened, with a warning if `warn`."""
+    return check_matrix(column_or_1d(y, warn=warn), "y", ensure_2d=False, dtype=None)
+
+
 def check_weights(sample_weight: Data, n_rows: int) -> Array:
     """Finite, non-negative float64 weights, not all zero; ones for None. Do not write to them."""
     if sample_weight is None:
@@ -146,6 +163,19 @@ def check_target(y: Data, X: Matrix) -> Array:
     y = check_matrix(y, "y", ensure_2d=False, order="C")
     check_consistent_length(X, y)
     return y
+
+
+def check_target_penalties(alpha: Data, n_targets: int) -> Array:
+    """One finite, non-negative penalty for each target, from one for all or one for each."""
+    alphas = np.asarray(alpha, dtype=float).ravel()
+    if len(alphas) not in {1, n_targets}:
+        raise ValueError(
+            "Number of targets and number of penalties do not correspond: "
+            f"{len(alphas)} != {n_targets}"
+        )
+    if not (np.isfinite(alphas) & (alphas >= 0)).all():
+        raise ValueError(f"Every alpha must be finite and non-negative; got {alpha!r}.")
+    return np.broadcast_to(alphas, n_targets)
 
 
 def encode_labels(y: Array, *, min_classes: int = 2) -> tuple[Array, Array]:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config
 from sklearn.utils.validation import check_non_negative
 
+from skcours._core.containers import csr_type
 from skcours._core.distances import Distances
 from skcours._core.kernel import Kernel
 from skcours._core.kernel_reuse import of_blocks
@@ -62,8 +62,7 @@ class Affinity:
         """The affinity between the vertices, as `affinity_matrix_` shows it."""
         if self.affinity in NEIGHBOR_AFFINITIES:
             choices = self._choices(self.rows)
-            as_array = get_config().get("sparse_interface") == "sparray"
-            return (sparse.csr_array if as_array else sparse.csr_matrix)((choices + choices.T) / 2)
+            return csr_type()((choices + choices.T) / 2)
         if self.graph is None:
             return self.rows if self.affinity == "precomputed" else self.similarity().block()
         return self._edges(self.similarity())

@@ -12,18 +12,23 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
+from skcours._core.containers import cast_result
 from skcours._core.kernel import GAMMA_RULES, KERNEL_RULES, Kernel, resolve_gamma
 from skcours._core.kernel_operator import FunctionKernel, KernelOperator
 from skcours._core.kernel_reuse import cached, kernel_between, origin_for, rows_of_positive_weight
 from skcours._core.memory import check_memory
 from skcours._core.parameters import ARRAY_LIKE, NON_NEGATIVE, Integer, Real, check_parameters
 from skcours._core.public import public
-from skcours._core.results import cast_result
 from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
-from skcours._core.validation import FLOAT_DTYPES, check_input, check_matrix, check_weights
+from skcours._core.validation import (
+    FLOAT_DTYPES,
+    check_input,
+    check_matrix,
+    check_queries,
+    check_weights,
+)
 from skcours._core.warning import warn
 from skcours.cluster._kernel_partition import FeatureSpace, KernelClusters, descend
 from skcours.cluster._restarts import (
@@ -238,7 +243,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
 
     def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Array:
         """Find the clusters, and return ``transform(X)``. The parameters are those of ``fit``."""
-        X = self.fit(X, sample_weight=sample_weight)._check_queries(X)
+        X = check_queries(self.fit(X, sample_weight=sample_weight), X)
         return self._distances(X, X.diagonal() if self.kernel == "precomputed" else None)
 
     def predict(self, X: Data) -> Array:
@@ -254,7 +259,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         ndarray of shape (n_queries,)
             Cluster labels.
         """
-        return self._scores(self._check_queries(X)).argmin(axis=1).astype(np.int32)
+        return self._scores(check_queries(self, X)).argmin(axis=1).astype(np.int32)
 
     def transform(self, X: Data, *, diagonal: Data = None) -> Array:
         """Measure each row's distance to each mean in feature space.
@@ -272,7 +277,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         ndarray of shape (n_queries, n_clusters)
             Distances, not squared.
         """
-        return self._distances(self._check_queries(X), diagonal)
+        return self._distances(check_queries(self, X), diagonal)
 
     def score(
         self, X: Data, y: Data = None, sample_weight: Data = None, *, diagonal: Data = None
@@ -295,13 +300,9 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         float
             Higher is better, among models with one kernel.
         """
-        X = self._check_queries(X)
+        X = check_queries(self, X)
         squares = (self._scores(X).min(axis=1) + self._diagonal(X, diagonal)).clip(0)
         return -float(check_weights(sample_weight, len(squares)) @ squares)
-
-    def _check_queries(self, X: Data) -> Matrix:
-        check_is_fitted(self)
-        return check_input(self, X, accept_sparse="csr", dtype=FLOAT_DTYPES, reset=False)
 
     def _operator(self, X: Matrix, Y: Matrix | None = None) -> KernelOperator:
         kernel = Kernel(self.kernel, self.gamma_, self.degree, self.coef0)

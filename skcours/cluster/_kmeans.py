@@ -13,15 +13,14 @@ from sklearn.base import (
 )
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
 
+from skcours._core.containers import cast_result
 from skcours._core.kernel import Kernel
 from skcours._core.kernel_operator import FusedKernel
 from skcours._core.kernel_reuse import check_resolution
 from skcours._core.moments import ColumnMoments, column_moments
 from skcours._core.parameters import ARRAY_LIKE, BOOLEAN, CALLABLE, check_parameters
 from skcours._core.public import public
-from skcours._core.results import cast_result
 from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import (
@@ -29,6 +28,7 @@ from skcours._core.validation import (
     check_input,
     check_matrix,
     check_no_overflow,
+    check_queries,
     check_weights,
 )
 from skcours._core.warning import warn
@@ -275,7 +275,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         ndarray of shape (n_samples, n_clusters)
             Euclidean distances, not squared.
         """
-        X = self._check_queries(X)
+        X = check_queries(self, X)
         # With the rows on the right it is they that set the origin, so sparse rows stay sparse.
         squares = FusedKernel(Kernel("sqeuclidean"), self.cluster_centers_, X).matrix().T
         return cast_result(np.sqrt(squares, order="C"), X.dtype)
@@ -299,12 +299,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         """
         return -self._assign(X, sample_weight).cost
 
-    def _check_queries(self, X: Data) -> Matrix:
-        check_is_fitted(self)
-        return check_input(self, X, accept_sparse="csr", dtype=FLOAT_DTYPES, reset=False)
-
     def _assign(self, X: Data, sample_weight: Data) -> Assignment:
-        X = self._check_queries(X)
+        X = check_queries(self, X)
         points = Points(X, check_weights(sample_weight, X.shape[0]))
         return points.assign(self.cluster_centers_ - points.origin)
 

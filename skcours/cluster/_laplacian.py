@@ -15,6 +15,7 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
+from skcours._core.containers import as_dense
 from skcours._core.eigen import Eigenpairs, Product, dense_eigenpairs, largest_eigenpairs
 from skcours._core.memory import total_memory
 from skcours._core.threads import serial_blas
@@ -154,7 +155,7 @@ class _Search:
 
     def directly(self) -> Spectrum:
         matrix = self.laplacian.matrix()
-        matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
+        matrix = as_dense(matrix)
         matrix += 3 * self.known @ self.known.T  # above all the others
         count = min(self.count + 1, len(matrix) - self.known.shape[1])
         return self._certified(dense_eigenpairs(np.negative(matrix, out=matrix), count)[1])

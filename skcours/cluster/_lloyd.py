@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from skcours._core.containers import as_dense
 from skcours._core.kernel_reuse import as_matrix
 from skcours._core.rows import Rows, typical_row
 from skcours._core.typing import Array, Matrix
@@ -83,7 +83,7 @@ class Points:
     def take(self, index: Array) -> Array:
         """Some rows, as a dense array."""
         rows = self.matrix[index]
-        return rows.toarray() if sparse.issparse(rows) else rows
+        return as_dense(rows)
 
     def assign(self, centres: Array) -> Assignment:
         """Give each row its nearest centre."""

@@ -7,9 +7,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from skcours._core.centred_kernel import CentredKernel, check_room_for_eigenpairs
+from skcours._core.containers import cast_result
 from skcours._core.eigen import fix_signs
 from skcours._core.kernel import GAMMA_RULES, KERNEL_NAMES, resolve_gamma
 from skcours._core.kernel_reuse import kernel_between, kernel_of_pairs, origin_for
@@ -27,10 +27,9 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
-from skcours._core.results import cast_result
 from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
-from skcours._core.validation import FLOAT_DTYPES, check_input, check_matrix
+from skcours._core.validation import FLOAT_DTYPES, check_input, check_matrix, check_queries
 from skcours._core.warning import warn
 from skcours.kernel_ridge import KernelRidge
 
@@ -287,8 +286,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         ndarray of shape (n_queries, n_components)
             Their components.
         """
-        check_is_fitted(self)
-        X = check_input(self, X, accept_sparse="csr", dtype=FLOAT_DTYPES, reset=False)
+        X = check_queries(self, X)
         operator = kernel_between(kernel_of_pairs(self), X, self.X_fit_, self._origin)
         return cast_result(operator.product(self.expansion_coef_) + self._offsets, X.dtype)
 

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from skcours._core.containers import cast_result
 from skcours._core.eigen import fix_signs
 from skcours._core.moments import ColumnMoments, check_no_underflow, column_moments
 from skcours._core.parameters import (
@@ -22,7 +23,6 @@ from skcours._core.parameters import (
     check_parameters,
 )
 from skcours._core.public import public
-from skcours._core.results import cast_result
 from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import (
@@ -30,6 +30,7 @@ from skcours._core.validation import (
     check_input,
     check_matrix,
     check_no_overflow,
+    check_queries,
     check_weights,
 )
 from skcours.decomposition._cloud import Cloud, principal_axes
@@ -184,13 +185,17 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if weights is not None and count <= np.count_nonzero(weights) < len(weights):
             rows, weights = X[weights > 0], weights[weights > 0]
         moments = column_moments(rows, weights)
-        # Unless it is scaled up, a column that underflows is negligible beside one that does not.
-        if self.scale or moments.variance.max() < _LEAST_VARIANCE:
+        if self._may_underflow(moments):
             check_no_underflow(rows, moments, "X")
         cloud = Cloud.of_whole(rows, moments, self._scale_of(moments), weights)
         n_rows = X.shape[0] if weights is None else int(np.count_nonzero(weights))
         self._adopt(partial(principal_axes, cloud, count), moments, n_rows, X.dtype)
         return X
+
+    def _may_underflow(self, moments: ColumnMoments) -> bool:
+        """Unless it is scaled up, a column that underflows is negligible beside any other."""
+        deciding = moments.variance.min() if self.scale else moments.variance.max()
+        return bool(deciding < _LEAST_VARIANCE)
 
     def _scale_of(self, moments: ColumnMoments) -> Array | None:
         return moments.scale() if self.scale else None
@@ -274,7 +279,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         ndarray of shape (n_samples, n_components)
             Their scores.
         """
-        return self._project(self._check_queries(X))
+        return self._project(check_queries(self, X))
 
     def inverse_transform(self, X: Data) -> Array:
         """Turn scores back into rows, in the original units.
@@ -297,10 +302,6 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if self.scale_ is not None:
             rows *= self.scale_
         return rows + self.mean_
-
-    def _check_queries(self, X: Data) -> Matrix:
-        check_is_fitted(self)
-        return check_input(self, X, accept_sparse="csr", dtype=FLOAT_DTYPES, reset=False)
 
     def _cloud(self, X: Matrix) -> Cloud:
         return Cloud(X, self.mean_ + self._mean_rounding, self.scale_)
@@ -346,7 +347,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         ndarray of shape (n_samples, n_components)
             Weight times squared score, over the squared singular value.
         """
-        scores = self._cloud(self._check_queries(X)).times(self.components_.T)
+        scores = self._cloud(check_queries(self, X)).times(self.components_.T)
         lengths = np.where(self.singular_values_ > 0, self.singular_values_, np.inf)
         return check_weights(sample_weight, len(scores))[:, None] * (scores / lengths) ** 2
 
@@ -363,7 +364,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         ndarray of shape (n_samples, n_components)
             The squared score over the squared distance to the mean; 0 for a row at the mean.
         """
-        cloud = self._cloud(self._check_queries(X))
+        cloud = self._cloud(check_queries(self, X))
         norms = cloud.squared_norms()
         return cloud.times(self.components_.T) ** 2 / np.where(norms > 0, norms, np.inf)[:, None]
 
@@ -410,7 +411,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         ndarray of shape (n_samples,)
             The logarithm of a Gaussian density with mean ``mean_`` and ``get_covariance()``.
         """
-        X = self._check_queries(X)
+        X = check_queries(self, X)
         cloud, (variances, noise) = self._cloud(X), self._invertible_variances()
         squares = cloud.times(self.components_.T) ** 2
         deviance = squares @ (1 / variances) + np.log(2 * np.pi * variances).sum()

@@ -10,11 +10,10 @@ from operator import add
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
-from sklearn.utils import column_or_1d
 
 from skcours._core.threads import on_shared_cores
 from skcours._core.typing import Array, Data, Matrix
-from skcours._core.validation import check_matrix, check_weights
+from skcours._core.validation import check_labels, check_matrix, check_weights
 from skcours.distributed._pieces import (
     Graph,
     Pieces,
@@ -167,7 +166,7 @@ class _Reader:
         if self.target == "numbers":
             y = check_matrix(y, "y", ensure_2d=False, order="C")
         elif self.target == "labels":
-            y = check_matrix(column_or_1d(y), "y", ensure_2d=False, dtype=None)
+            y = check_labels(y, warn=False)
         if not (weighty or self.weightless):
             return None
         return self.function(Block(X, y, weights, position, start))

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from skcours._core.containers import as_dense
 from skcours._core.memory import check_memory
-from skcours._core.moments import ColumnMoments, column_moments
+from skcours._core.moments import ColumnMoments, check_no_underflow, column_moments
 from skcours._core.typing import Array
 from skcours.decomposition._cloud import Cloud, scatter_axes
 from skcours.distributed._blocks import Block, Blocks
@@ -18,6 +19,9 @@ def fit_pca(model: Any, blocks: Blocks) -> None:
     p = blocks.n_features
     check_memory(32.0 * p**2, f"A scatter matrix of {p:,} columns", "Use fewer features.")
     moments, n_rows = blocks.reduce(_count_and_measure, _merge)
+    if model._may_underflow(moments):
+        peaks = blocks.reduce(_peaks, lambda first, second: np.maximum(first, second))
+        check_no_underflow(peaks, moments, "X")
     count, scale = model._count_to_solve(n_rows, p), model._scale_of(moments)
 
     def scatter(basis: Array | None) -> Array:
@@ -28,6 +32,12 @@ def fit_pca(model: Any, blocks: Blocks) -> None:
 
 def _count_and_measure(block: Block) -> tuple[ColumnMoments, int]:
     return column_moments(block.X, block.weights), int(np.count_nonzero(block.weights))
+
+
+def _peaks(block: Block) -> Array:
+    """One row, of each column's largest size among the rows that count."""
+    rows = abs(block.X[block.weights > 0])
+    return as_dense(rows.max(axis=0)).reshape(1, -1)
 
 
 def _merge(first: Any, second: Any) -> tuple[ColumnMoments, int]:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_random_state
 
+from skcours._core.containers import as_dense
 from skcours._core.kernel import Kernel
 from skcours._core.kernel_operator import FusedKernel
 from skcours._core.memory import check_memory
@@ -176,4 +177,4 @@ def _sum_by_label(
     entries = points.weights, (labels, np.arange(len(labels)))
     members = sparse.csr_array(entries, shape=(n_clusters, len(labels)))
     sums = members @ points.matrix
-    return sums.toarray() if sparse.issparse(sums) else sums, members.sum(axis=1)
+    return as_dense(sums), members.sum(axis=1)

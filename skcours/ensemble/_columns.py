@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skcours._core.containers import as_dense
 from skcours._core.memory import check_memory
 from skcours._core.slices import row_slices
 from skcours._core.typing import Array, Matrix
@@ -82,7 +83,7 @@ def sum_stumps(X: Matrix, features: Array, thresholds: Array, below: Array, abov
     step = max(_BLOCK_CELLS // max(len(features), 1), _LEAST_BLOCK_ROWS)
     for rows in row_slices(X.shape[0], step):
         block = X[rows]
-        block = block.toarray() if sparse.issparse(block) else block
+        block = as_dense(block)
         is_above = (block[:, features] > thresholds).astype(float)
         result[rows] = is_above @ above + (1 - is_above) @ below
     return result

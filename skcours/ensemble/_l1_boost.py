@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from skcours._core.class_weights import check_two_classes
 from skcours._core.labels import locate_labels
 from skcours._core.parameters import (
     BOOLEAN,
@@ -26,6 +27,7 @@ from skcours._core.threads import serial_blas
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import (
     check_input,
+    check_labels,
     check_matrix,
     check_no_overflow,
     check_weights,
@@ -166,8 +168,7 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
         X, y = check_input(self, X, y, **STUMP_INPUT)
         classes, codes = _two_classes(y)
         X, codes, weights = weighted_rows(X, codes, check_weights(sample_weight, len(y)))
-        if codes.min() == codes.max():
-            raise ValueError("The rows of positive weight hold only one class, and two are needed.")
+        check_two_classes(np.bincount(codes))
         with np.errstate(over="ignore"):
             check_no_overflow(weights.sum(), "sample_weight")
         cuts = sort_columns(X, codes, 2)
@@ -356,7 +357,7 @@ def max_margin_stumps(X: Data, y: Data, *, fit_intercept: bool = True) -> MaxMar
     """
     check_arguments("max_margin_stumps", {"fit_intercept": [BOOLEAN]}, fit_intercept=fit_intercept)
     X = check_matrix(X, **STUMP_INPUT)
-    y = check_matrix(column_or_1d(y, warn=True), "y", ensure_2d=False, dtype=None)
+    y = check_labels(y)
     check_consistent_length(X, y)
     _, codes = _two_classes(y)
     signs, cuts = 2.0 * codes - 1, sort_columns(X, codes, 2)

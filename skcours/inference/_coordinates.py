@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
+from skcours._core.containers import as_dense
 from skcours._core.memory import check_memory
 from skcours._core.rank import ColumnBasis, solve_upper
 from skcours._core.regression_rows import RegressionRows
@@ -65,7 +66,7 @@ class Coordinates:
         step = max(_BLOCK_ENTRIES // (X.shape[1] * copies), 64)
         for start in range(0, X.shape[0], step):
             block = X[start : start + step]
-            centred = (block.toarray() if sparse.issparse(block) else block) - self.origin
+            centred = as_dense(block) - self.origin
             u = np.c_[np.tile(self.level, (len(centred), 1)), centred @ self.axes]
             yield slice(start, start + step), centred, u
 

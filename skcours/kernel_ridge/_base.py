@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_target
@@ -21,10 +20,6 @@ class KernelRegressorMixin(RegressorMixin):
             self, X, y, accept_sparse="csr", dtype=FLOAT_DTYPES, multi_output=multi_output
         )
         return X, check_target(y, X)
-
-    def _check_queries(self, X: Data) -> Matrix:
-        check_is_fitted(self)
-        return check_input(self, X, accept_sparse="csr", dtype=FLOAT_DTYPES, reset=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from skcours._core.centred_kernel import CentredKernel, check_room_for_eigenpairs
+from skcours._core.containers import cast_result
 from skcours._core.eigen import Eigenpairs
 from skcours._core.kernel import GAMMA_RULES, KERNEL_RULES, Kernel, resolve_gamma
 from skcours._core.kernel_operator import KernelOperator
@@ -31,10 +32,9 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
-from skcours._core.results import cast_result
 from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
-from skcours._core.validation import check_matrix, check_weights
+from skcours._core.validation import check_matrix, check_queries, check_weights
 from skcours._core.warning import warn
 from skcours.kernel_ridge._base import KernelRegressorMixin, unit_of
 from skcours.kernel_ridge._stages import (
@@ -253,7 +253,7 @@ class IterativeKernelRegressor(KernelRegressorMixin, BaseEstimator):
         return kernel_between(kernel, X, Y, self._origin)
 
     def _against_training_rows(self, X: Data) -> KernelOperator:
-        X = self._check_queries(X)
+        X = check_queries(self, X)
         return self._operator(X, X if self.X_fit_ is None else self.X_fit_)
 
     def predict(self, X: Data) -> Array:

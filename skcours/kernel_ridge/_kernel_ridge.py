@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from skcours._core.containers import cast_result
 from skcours._core.kernel import GAMMA_RULES, KERNEL_NAMES, OTHER_KERNEL_NAMES, resolve_gamma
 from skcours._core.kernel_reuse import kernel_between, kernel_of_pairs, rows_of_positive_weight
 from skcours._core.parameters import (
@@ -20,10 +21,13 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
-from skcours._core.results import cast_result
 from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
-from skcours._core.validation import check_matrix, check_weights
+from skcours._core.validation import (
+    check_queries,
+    check_target_penalties,
+    check_weights,
+)
 from skcours._core.warning import warn
 from skcours.kernel_ridge._base import KernelRegressorMixin, unit_of
 from skcours.kernel_ridge._solver import RidgeSystem, solve_ridge
@@ -161,7 +165,9 @@ class KernelRidge(MultiOutputMixin, KernelRegressorMixin, BaseEstimator):
         self.gamma_ = resolve_gamma(gamma, self.kernel, rows, weights[kept])
 
         operator = kernel_between(kernel_of_pairs(self), rows)
-        system = RidgeSystem(operator, weights[kept], self._check_alphas(targets.shape[1]))
+        system = RidgeSystem(
+            operator, weights[kept], check_target_penalties(self.alpha, targets.shape[1])
+        )
         unit = unit_of(targets)
         with Progress("KernelRidge", self.verbose) as progress:
             found = solve_ridge(
@@ -187,17 +193,6 @@ class KernelRidge(MultiOutputMixin, KernelRegressorMixin, BaseEstimator):
         self.residual_, self.n_iter_ = found.residual, found.n_iter
         return self
 
-    def _check_alphas(self, n_targets: int) -> Array:
-        alphas = np.array([self.alpha], dtype=float).ravel()
-        if not np.isscalar(self.alpha):
-            check_matrix(alphas, "alpha", ensure_2d=False, ensure_non_negative=True)
-        if len(alphas) not in {1, n_targets}:
-            raise ValueError(
-                "Number of targets and number of penalties do not correspond: "
-                f"{n_targets} != {len(alphas)}"
-            )
-        return np.broadcast_to(alphas, n_targets)
-
     def predict(self, X: Data) -> Array:
         """Evaluate the fitted function.
 
@@ -211,6 +206,6 @@ class KernelRidge(MultiOutputMixin, KernelRegressorMixin, BaseEstimator):
         ndarray of shape (n_queries,) or (n_queries, n_targets)
             Σᵢ cᵢ k(xᵢ, x) for each row x.
         """
-        X = self._check_queries(X)
+        X = check_queries(self, X)
         operator = kernel_between(kernel_of_pairs(self), X, self.X_fit_)
         return operator.product(self.dual_coef_)

@@ -10,10 +10,9 @@ from skcours._core.kernel_operator import KernelOperator
 from skcours._core.kernel_reuse import LinearKernel, blas_beside, cached, entry_cost
 from skcours._core.memory import check_memory, total_memory
 from skcours._core.progress import Progress
-from skcours._core.typing import Array
+from skcours._core.typing import EPSILON, Array
 from skcours._core.warning import warn
 
-_EPSILON = np.finfo(float).eps
 # Cholesky's time is about n³ times this many nanoseconds of one thread.
 _CHOLESKY_COST = 0.012
 # Conjugate gradients are tried if Cholesky would take as long as this many products.
@@ -131,7 +130,7 @@ def _solve_directly(system: RidgeSystem, b: Array, progress: Progress) -> Soluti
                 "positive definite. Using the least-squares solution instead.",
                 linalg.LinAlgWarning,
             )
-            x[:, columns] = linalg.lstsq(matrix(alpha), b[:, columns], size * _EPSILON, True)[0]
+            x[:, columns] = linalg.lstsq(matrix(alpha), b[:, columns], size * EPSILON, True)[0]
     with blas_beside(system.operator):
         return Solution(x, _relative(system.residual(x, b), b), 1, True)
 
@@ -147,7 +146,7 @@ class _Preconditioner:
         operator, roots = system.operator, system.roots[:, 0]
         left = roots**2 * operator.diagonal()
         self.trace = float(np.abs(left).sum())
-        negligible = 1e3 * _EPSILON * np.abs(left)
+        negligible = 1e3 * EPSILON * np.abs(left)
         factor, count = np.empty((rank, system.size)), 0
         rng = np.random.default_rng(0)
         while count < rank:
@@ -175,7 +174,7 @@ class _Preconditioner:
 
         self.factor = factor[:count]
         # What F leaves out is stood for by its mean eigenvalue.
-        self.floor = max(left.clip(0).mean(), 1e3 * _EPSILON * self.trace, np.finfo(float).tiny)
+        self.floor = max(left.clip(0).mean(), 1e3 * EPSILON * self.trace, np.finfo(float).tiny)
         self.squares, self.axes = np.linalg.eigh(self.factor @ self.factor.T)
 
     def apply(self, residual: Array, alphas: Array) -> Array:
@@ -200,7 +199,7 @@ def _conjugate_gradients(
 
     def unfinished() -> Array:
         # The squares of x itself overflow when the matrix is tiny.
-        rounding = np.linalg.norm(_EPSILON * preconditioner.trace * x, axis=0)
+        rounding = np.linalg.norm(EPSILON * preconditioner.trace * x, axis=0)
         return np.flatnonzero(np.linalg.norm(residual, axis=0) > np.maximum(goals, rounding))
 
     n_iter, active, definite = 0, unfinished(), True

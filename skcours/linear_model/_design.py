@@ -9,9 +9,8 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from skcours._core.moments import ColumnMoments
-from skcours._core.regression_rows import EPSILON
 from skcours._core.rows import subtract_centre
-from skcours._core.typing import Array, Matrix
+from skcours._core.typing import EPSILON, Array, Matrix
 from skcours._core.validation import FLOAT_DTYPES
 
 # Solvers centre a column implicitly, which costs (mean / deviation)² in accuracy. Beyond this

@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.utils import Tags, metadata_routing
 
-from skcours._core.linear import LinearRegressorMixin, as_sparse
+from skcours._core.containers import as_sparse
+from skcours._core.linear import LinearRegressorMixin
 from skcours._core.parameters import ARRAY_LIKE, BOOLEAN, NON_NEGATIVE, Rules, check_parameters
 from skcours._core.progress import Progress
 from skcours._core.public import public

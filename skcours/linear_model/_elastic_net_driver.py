@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skcours._core.progress import Progress
+from skcours._core.progress import SILENT, Progress
 from skcours._core.threads import raise_if_cancelled
 from skcours._core.typing import Array
 from skcours._core.warning import warn
@@ -26,7 +26,6 @@ _BATCH = 12
 # The sweeps to try before Newton steps, on the columns and on a Gram matrix, where a sweep is cheap
 # beside a factor (from 500 x 20,000 and 20,000 x 500 Gaussian data).
 _PLAIN_SWEEPS, _PLAIN_GRAM_SWEEPS = 3, 8
-_SILENT = Progress("", enabled=False)
 
 
 class Settings(NamedTuple):
@@ -59,7 +58,7 @@ def feature_weights(problem: Quadratic, settings: Settings) -> tuple[Array, Arra
 
 
 def _make_solver(
-    problem: Quadratic, settings: Settings, target: int, progress: Progress = _SILENT
+    problem: Quadratic, settings: Settings, target: int, progress: Progress = SILENT
 ) -> Descent:
     def show(gap: float) -> None:
         progress.update(f"duality gap {gap:.2e}")
@@ -114,7 +113,7 @@ def solve_path(
     *,
     target: int = 0,
     start: Array | None = None,
-    progress: Progress = _SILENT,
+    progress: Progress = SILENT,
 ) -> Path:
     """The solutions for one target at each of the `alphas`, which must not increase."""
     curvature = problem.curvature

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skcours._core.containers import as_dense
 from skcours._core.parameters import (
     ARRAY_LIKE,
     BOOLEAN,
@@ -168,7 +169,7 @@ def enet_path(
     check_arguments("enet_path", _PATH_RULES, **arguments, **params)
 
     X = check_matrix(X, **DESIGN_CHECKS)
-    y = check_target(y.toarray() if sparse.issparse(y) else y, X)
+    y = check_target(as_dense(y), X)
     if y.ndim > 1 and positive:
         raise ValueError("positive=True is not allowed for multi-output (y.ndim != 1).")
     check_gram(precompute, X)

@@ -22,9 +22,9 @@ from skcours._core.parameters import (
     check_parameters,
 )
 from skcours._core.public import public
-from skcours._core.regression_rows import EPSILON, RegressionRows
+from skcours._core.regression_rows import RegressionRows
 from skcours._core.rollback import all_or_nothing
-from skcours._core.typing import Array, Data
+from skcours._core.typing import EPSILON, Array, Data
 from skcours._core.warning import warn
 from skcours.linear_model._base import PENALTY_RULES, l1_weights
 from skcours.linear_model._lars_path import PRECOMPUTE

@@ -12,8 +12,8 @@ from skcours._core.parameters import (
     check_arguments,
 )
 from skcours._core.public import public
-from skcours._core.regression_rows import EPSILON, RegressionRows
-from skcours._core.typing import Data
+from skcours._core.regression_rows import RegressionRows
+from skcours._core.typing import EPSILON, Data
 from skcours._core.validation import FLOAT_DTYPES, check_matrix, check_target
 from skcours.linear_model._base import PENALTY_RULES, l1_weights
 from skcours.linear_model._lars_solver import trace_paths

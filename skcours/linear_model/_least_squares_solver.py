@@ -17,8 +17,8 @@ from scipy import linalg, optimize, sparse
 from scipy.linalg import lapack
 
 from skcours._core.rank import ColumnBasis, blas_for, solve_upper, try_cholesky
-from skcours._core.regression_rows import EPSILON, RegressionRows
-from skcours._core.typing import Array
+from skcours._core.regression_rows import RegressionRows
+from skcours._core.typing import EPSILON, Array
 from skcours.linear_model._least_squares_iterative import (
     bounded_descent,
     conjugate_gradients,

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skcours._core.class_weights import weights_of_classes
+from skcours._core.class_weights import check_two_classes, weights_of_classes
 from skcours._core.linear import LinearClassifierMixin, SparseCoefMixin, dense_coef
 from skcours._core.parameters import (
     BOOLEAN,
@@ -66,11 +66,7 @@ def pose_loss(
     """The loss on validated rows, whose `weights` include those of their classes."""
     with naming_non_finite(X):
         totals = Totals.of_rows(X, codes, weights, len(classes))
-    if np.count_nonzero(totals.class_weights) < 2:
-        raise ValueError(
-            "This solver needs samples of at least 2 classes, but the weights leave at most one "
-            "class in the data."
-        )
+    check_two_classes(totals.class_weights)
     return RowLoss.of_rows(X, codes, weights, totals, fit_intercept, for_descent=for_descent)
 
 

@@ -16,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skcours._core.progress import Progress
+from skcours._core.progress import SILENT, Progress
 from skcours._core.typing import Array
+from skcours._core.warning import warn
 from skcours.linear_model._logistic_loss import Loss, RowLoss
 from skcours.linear_model._logistic_quasi_newton import QuasiNewton
 from skcours.linear_model._logistic_steps import (
@@ -37,7 +38,6 @@ _EXACT = 1e-11
 _NEGLIGIBLE_GAIN = 1e-20
 # Up to this many parameters, a fit without a penalty takes exact Newton steps.
 _MAX_EXACT_SIZE = 2500
-_SILENT = Progress("", enabled=False)
 
 
 class Settings(NamedTuple):
@@ -72,7 +72,7 @@ def solve_logistic(
     start: Array | None = None,
     *,
     observe: Callable[[Array], bool] | None = None,
-    progress: Progress = _SILENT,
+    progress: Progress = SILENT,
 ) -> Solution:
     """Fit from `start`, shaped as `Solution.parameters`, if that is a good start.
 
@@ -127,7 +127,7 @@ def solve_logistic(
 
 
 def solve_logistic_path(
-    loss: Loss, Cs: Array, settings: Settings, progress: Progress = _SILENT
+    loss: Loss, Cs: Array, settings: Settings, progress: Progress = SILENT
 ) -> list[Solution]:
     """A fit for each of the `Cs`, each started from that of the next smaller C."""
     solutions: dict[int, Solution] = {}
@@ -267,19 +267,19 @@ def _uncentred(loss: Loss, theta: Array) -> Array:
 def warn_unless_converged(solutions: Sequence[Solution], settings: Settings) -> None:
     """Warn of separated classes, and of fits that lack their certificate."""
 
-    def warn(failed: list[Solution], message: str) -> None:
+    def report(failed: list[Solution], message: str) -> None:
         share = f" This holds for {len(failed)} of {len(solutions)} fits." * (len(solutions) > 1)
         warn(message + share, ConvergenceWarning)
 
     if separated := [solution for solution in solutions if solution.separated]:
-        warn(
+        report(
             separated,
             "The classes are separated, completely or in part, so the likelihood has no maximum: "
             "some coefficients grow without bound, and their size means nothing. Use a finite C.",
         )
     if failed := [fit for fit in solutions if not (fit.converged or fit.separated or fit.stopped)]:
         worst = max(failed, key=lambda solution: solution.violation)
-        warn(
+        report(
             failed,
             f"The solver failed to converge after {len(worst.objectives)} iteration(s): the KKT "
             f"violation is {worst.violation:.3e}, for tol={settings.tol:g}. Increase the number "

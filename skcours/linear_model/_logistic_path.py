@@ -3,14 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length
 
 from skcours._core.class_weights import weights_of_classes
 from skcours._core.parameters import ARRAY_LIKE, Integer, Rules, check_arguments
 from skcours._core.progress import Progress
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
-from skcours._core.validation import check_matrix, check_weights, encode_labels
+from skcours._core.validation import check_labels, check_matrix, check_weights, encode_labels
 from skcours.linear_model._base import check_penalty_weights
 from skcours.linear_model._design import DESIGN_CHECKS
 from skcours.linear_model._logistic_base import LOGISTIC_RULES, pose_loss
@@ -116,7 +116,7 @@ def logistic_path(
     arguments = {name: value for name, value in locals().items() if name in PATH_RULES}
     check_arguments("logistic_path", PATH_RULES, **arguments)
     X = check_matrix(X, **DESIGN_CHECKS)
-    y = check_matrix(column_or_1d(y, warn=True), "y", ensure_2d=False, dtype=None)
+    y = check_labels(y)
     check_consistent_length(X, y)
     classes, codes = encode_labels(y)
     weights = check_weights(sample_weight, len(y))

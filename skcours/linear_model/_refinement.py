@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from skcours._core.regression_rows import EPSILON, RegressionRows
-from skcours._core.typing import Array
+from skcours._core.regression_rows import RegressionRows
+from skcours._core.typing import EPSILON, Array
 from skcours.linear_model._compensated import add_product
 
 # Each target costs a pass over X. With more than this, a QR factorisation is cheaper.

@@ -9,6 +9,7 @@ from sklearn.utils import Tags, column_or_1d, compute_sample_weight
 from sklearn.utils.multiclass import type_of_target
 
 from skcours._core.class_weights import weights_of_classes
+from skcours._core.containers import as_dense
 from skcours._core.linear import LinearClassifierMixin, LinearRegressorMixin
 from skcours._core.parameters import (
     ARRAY_LIKE,
@@ -25,7 +26,13 @@ from skcours._core.public import public
 from skcours._core.regression_rows import RegressionRows
 from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
-from skcours._core.validation import FLOAT_DTYPES, check_input, check_weights, encode_labels
+from skcours._core.validation import (
+    FLOAT_DTYPES,
+    check_input,
+    check_target_penalties,
+    check_weights,
+    encode_labels,
+)
 from skcours.linear_model._base import PENALTY_RULES, ridge_metric
 from skcours.linear_model._least_squares import (
     checked_rows,
@@ -96,27 +103,16 @@ class _BaseRidge(BaseEstimator):
             )
         return solver
 
-    def _alphas(self, n_targets: int) -> Array:
-        alphas = np.asarray(self.alpha, dtype=np.float64).ravel()
-        if len(alphas) not in {1, n_targets}:
-            raise ValueError(
-                "Number of targets and number of penalties do not correspond: "
-                f"{len(alphas)} != {n_targets}"
-            )
-        if not (np.isfinite(alphas) & (alphas >= 0)).all():
-            raise ValueError(f"Every alpha must be finite and non-negative; got {self.alpha!r}.")
-        return alphas
-
     def _fit_rows(self, rows: RegressionRows, y_ndim: int) -> Self:
         """Fit on validated rows, which may be the merged factors of many blocks."""
         n_targets = rows.Y.shape[1]
         self.solver_ = self._resolve_solver(sparse.issparse(rows.X))
-        alphas = self._alphas(n_targets)
+        alphas = check_target_penalties(self.alpha, n_targets)
         metric = ridge_metric(rows, self.penalty_weights, self.standardize)
         coef, intercept = np.empty((rows.n_features, n_targets)), np.empty(n_targets)
         self.n_iter_, self.kkt_violation_ = np.empty(n_targets, dtype=np.int32), 0.0
         for alpha in sorted(set(alphas)):
-            targets = np.flatnonzero(np.broadcast_to(alphas == alpha, n_targets))
+            targets = np.flatnonzero(alphas == alpha)
             fit = solve_least_squares(
                 rows if len(targets) == n_targets else rows.with_targets(targets),
                 alpha,
@@ -316,7 +312,7 @@ class RidgeClassifier(LinearClassifierMixin, _BaseRidge):
         weights = check_weights(sample_weight, X.shape[0])
         self._multilabel = y.ndim == 2 and type_of_target(y) == "multilabel-indicator"
         if self._multilabel:
-            y = y.toarray() if sparse.issparse(y) else y
+            y = as_dense(y)
             self.classes_, targets = np.arange(y.shape[1]), np.where(y > 0, 1.0, -1.0)
             if self.class_weight is not None:
                 weights = weights * compute_sample_weight(self.class_weight, y)

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from skcours._core.containers import as_dense
 from skcours._core.memory import check_memory
 from skcours._core.rank import ColumnBasis
-from skcours._core.regression_rows import EPSILON, RegressionRows
-from skcours._core.typing import Array
+from skcours._core.regression_rows import RegressionRows
+from skcours._core.typing import EPSILON, Array
 
 # Columns whose means are within this many deviations of 0 may be centred after a product.
 _MAX_OFFSET = 3
@@ -58,7 +59,7 @@ class RowProducts:
     def _columns(self, columns: Array | slice) -> Array:
         """These features of the centred, weighted rows, as a new dense array."""
         X, origin = self.rows.X[:, columns], self.rows.origin[: self.rows.n_features]
-        block = (X.toarray() if sparse.issparse(X) else X) - origin[columns]
+        block = as_dense(X) - origin[columns]
         if self.rows.weights is not None:
             block *= self.roots[:, None]
         return block

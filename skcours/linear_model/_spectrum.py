@@ -11,8 +11,8 @@ from scipy import linalg, sparse
 from scipy.linalg import lapack
 
 from skcours._core.rank import ColumnBasis, solve_upper
-from skcours._core.regression_rows import EPSILON, RegressionRows
-from skcours._core.typing import Array
+from skcours._core.regression_rows import RegressionRows
+from skcours._core.typing import EPSILON, Array
 from skcours._core.warning import warn
 from skcours.linear_model._row_products import RowProducts
 

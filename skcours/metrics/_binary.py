@@ -13,7 +13,7 @@ from skcours._core.public import public
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_weights
 from skcours._core.warning import warn
-from skcours.metrics._labels import check_labels, check_scores, positive_label, sorted_labels
+from skcours.metrics._labels import check_label_pair, check_scores, positive_label, sorted_labels
 
 _FORMULAS = {
     "error": "(FN + FP) / n",
@@ -138,7 +138,7 @@ def binary_report(
     precision            0.8889   TP / (TP + FP)
     f1                   0.8421   2 TP / (2 TP + FN + FP)
     """
-    y_true, y_pred = check_labels(y_true, y_pred)
+    y_true, y_pred = check_label_pair(y_true, y_pred)
     labels = sorted_labels(y_true, y_pred)
     positive = positive_label(labels, pos_label)
     weights = check_weights(sample_weight, len(y_true))
@@ -198,7 +198,7 @@ def specificity_score(
     """
     rules = {"average": [OneOf("binary", "macro"), None]}
     check_arguments("specificity_score", rules, average=average)
-    y_true, y_pred = check_labels(y_true, y_pred)
+    y_true, y_pred = check_label_pair(y_true, y_pred)
     weights = check_weights(sample_weight, len(y_true))
     labels = sorted_labels(y_true, y_pred)
     values = []

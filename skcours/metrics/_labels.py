@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 
 from skcours._core.typing import Array, Data
-from skcours._core.validation import check_matrix
+from skcours._core.validation import check_vector
 
 
-def check_labels(y_true: Data, y_pred: Data) -> tuple[Array, Array]:
+def check_label_pair(y_true: Data, y_pred: Data) -> tuple[Array, Array]:
     """Two vectors of labels, of one length."""
     y_true, y_pred = (_as_labels(y, name) for y, name in [(y_true, "y_true"), (y_pred, "y_pred")])
     check_consistent_length(y_true, y_pred)
@@ -28,7 +28,7 @@ def _as_labels(y: Data, name: str) -> Array:
 
 def check_scores(scores: Data, name: str, y_true: Array) -> Array:
     """One finite number for each row of `y_true`."""
-    scores = column_or_1d(check_matrix(scores, name, ensure_2d=False))
+    scores = check_vector(scores, name)
     check_consistent_length(y_true, scores)
     return scores
 

@@ -12,7 +12,7 @@ from skcours._core.parameters import NON_NEGATIVE, Rules, check_arguments
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_matrix, check_weights
-from skcours.metrics._labels import check_labels, check_scores, positive_label, sorted_labels
+from skcours.metrics._labels import check_label_pair, check_scores, positive_label, sorted_labels
 
 _RULES: Rules = {"reject_cost": [NON_NEGATIVE, None], "epsilon": [NON_NEGATIVE]}
 
@@ -62,7 +62,7 @@ def expected_loss(
     check_arguments("expected_loss", _RULES, reject_cost=reject_cost)
     if (reject_label is None) != (reject_cost is None):
         raise ValueError("Give `reject_label` and `reject_cost` together, or neither.")
-    y_true, y_pred = check_labels(y_true, y_pred)
+    y_true, y_pred = check_label_pair(y_true, y_pred)
     if (y_true == reject_label).any():
         raise ValueError(f"reject_label={reject_label!r} is one of the classes in y_true.")
     accepted = y_pred != reject_label
@@ -130,7 +130,7 @@ class ExpectedLossScorer:
 
     def __call__(self, estimator: Any, X: Data, y_true: Data, sample_weight: Data = None) -> float:
         """Minus the mean cost of the fitted classifier's answers on X."""
-        y_true, y_pred = check_labels(y_true, estimator.predict(X))
+        y_true, y_pred = check_label_pair(y_true, estimator.predict(X))
         classes = np.asarray(estimator.classes_)
         known = set(classes.tolist())
         accepted = np.array([label in known for label in y_pred.tolist()])
@@ -211,7 +211,7 @@ def exponential_loss(
     >>> round(exponential_loss(["no", "yes"], [-1.0, 0.0]), 4)
     0.6839
     """
-    y_true, _ = check_labels(y_true, y_true)
+    y_true, _ = check_label_pair(y_true, y_true)
     scores = check_scores(pred_decision, "pred_decision", y_true)
     margins = np.where(y_true == positive_label(sorted_labels(y_true), pos_label), scores, -scores)
     weights = check_weights(sample_weight, len(margins))

@@ -7,7 +7,7 @@ import numpy as np
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_weights
-from skcours.metrics._labels import check_labels, check_scores, sorted_labels
+from skcours.metrics._labels import check_label_pair, check_scores, sorted_labels
 
 
 @public
@@ -38,7 +38,7 @@ def error_and_coverage(
     >>> error_and_coverage([0, 0, 1, 1, 1], [0, 1, 1, 1, -1], reject_label=-1)
     (0.25, 0.8)
     """
-    y_true, y_pred = check_labels(y_true, y_pred)
+    y_true, y_pred = check_label_pair(y_true, y_pred)
     weights = check_weights(sample_weight, len(y_true))
     accepted = y_pred != reject_label
     sorted_labels(y_true, y_pred[accepted])  # refuses strings against numbers
@@ -77,7 +77,7 @@ def error_coverage_curve(
     >>> error_coverage_curve([0, 1, 1, 0], [0, 1, 0, 0], [0.9, 0.8, 0.6, 0.6])
     (array([0.  , 0.  , 0.25]), array([0.25, 0.5 , 1.  ]), array([0.9, 0.8, 0.6]))
     """
-    y_true, y_pred = check_labels(y_true, y_pred)
+    y_true, y_pred = check_label_pair(y_true, y_pred)
     sorted_labels(y_true, y_pred)  # refuses strings against numbers
     confidence = check_scores(confidence, "confidence", y_true)
     weights = check_weights(sample_weight, len(y_true))

@@ -22,7 +22,7 @@ from skcours._core.parameters import (
 )
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
-from skcours._core.validation import check_matrix
+from skcours._core.validation import check_vector
 
 _RULES: Rules = {
     "estimator": [has_methods("fit", "predict")],
@@ -89,7 +89,7 @@ def _summarise(predictions: Array, targets: Array, **terms: Array) -> BiasVarian
 
 
 def _as_targets(values: Data, name: str, X: Data) -> Array:
-    values = column_or_1d(check_matrix(values, name, ensure_2d=False))
+    values = check_vector(values, name)
     check_consistent_length(X, values)
     return values
 

@@ -8,13 +8,13 @@ import numpy as np
 from scipy import stats
 from sklearn.base import is_classifier
 from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold, cross_val_score
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length
 from sklearn.utils.multiclass import unique_labels
 
 from skcours._core.parameters import POSITIVE, OneOf, check_arguments
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
-from skcours._core.validation import check_matrix
+from skcours._core.validation import check_vector
 
 # Scores that agree to this many digits are tied: 0.81 - 0.80 is not 0.71 - 0.70 in binary.
 _TIE_DIGITS = 12
@@ -54,7 +54,7 @@ def round_off(values: Array, scale: Data) -> Array:
 def _differences(scores_a: Data, scores_b: Data) -> tuple[Array, float]:
     """The paired differences, tied where they should be and on any scale, and their true mean."""
     a, b = (
-        column_or_1d(check_matrix(scores, name, ensure_2d=False, ensure_min_samples=2))
+        check_vector(scores, name, ensure_min_samples=2)
         for scores, name in [(scores_a, "scores_a"), (scores_b, "scores_b")]
     )
     check_consistent_length(a, b)
@@ -102,7 +102,7 @@ def mcnemar_test(
     """
     check_arguments("mcnemar_test", {"method": [OneOf("exact", "mid-p", "chi2")]}, method=method)
     truth, a, b = (
-        column_or_1d(check_matrix(y, name, ensure_2d=False, dtype=None))
+        check_vector(y, name, dtype=None)
         for y, name in [(y_true, "y_true"), (y_pred_a, "y_pred_a"), (y_pred_b, "y_pred_b")]
     )
     check_consistent_length(truth, a, b)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.utils import Tags
 
+from skcours._core.containers import as_dense
 from skcours._core.memory import check_memory
 from skcours._core.parameters import ARRAY_LIKE, BOOLEAN, NON_NEGATIVE, Integer, Rules
 from skcours._core.public import public
@@ -23,10 +24,6 @@ _LEAST_UNFORCED_ALPHA = 1e-10
 
 class UnknownCategoryError(ValueError, IndexError):
     """A category's code is beyond those that the model has."""
-
-
-def _dense(X: Matrix) -> Array:
-    return X.toarray() if sparse.issparse(X) else X
 
 
 class BaseCountNB(BaseNaiveBayes):
@@ -159,7 +156,7 @@ class MultinomialNB(BaseCountNB):
         return laws.count_log_likelihood(X, self.feature_log_prob_)
 
     def _terms(self, X: Matrix) -> Array:
-        return special.xlogy(_dense(X)[:, None, :], np.exp(self.feature_log_prob_))
+        return special.xlogy(as_dense(X)[:, None, :], np.exp(self.feature_log_prob_))
 
 
 @public
@@ -246,7 +243,7 @@ class BernoulliNB(BaseCountNB):
         return laws.bernoulli_log_likelihood(self._flags(X), self.feature_log_prob_)
 
     def _terms(self, X: Matrix) -> Array:
-        return laws.bernoulli_terms(_dense(self._flags(X)), np.exp(self.feature_log_prob_))
+        return laws.bernoulli_terms(as_dense(self._flags(X)), np.exp(self.feature_log_prob_))
 
 
 @public

@@ -7,7 +7,7 @@ from itertools import starmap
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags, check_consistent_length, column_or_1d
+from sklearn.utils import Tags, check_consistent_length
 
 from skcours._core.parameters import (
     ARRAY_LIKE,
@@ -18,7 +18,7 @@ from skcours._core.parameters import (
 )
 from skcours._core.public import public
 from skcours._core.typing import Array, Data
-from skcours._core.validation import check_matrix
+from skcours._core.validation import check_labels
 from skcours.naive_bayes import _laws as laws
 from skcours.naive_bayes._base import BaseNaiveBayes, choose_priors
 from skcours.naive_bayes._statistics import (
@@ -153,7 +153,7 @@ class NaiveBayes(BaseNaiveBayes):
         if y is None:
             raise ValueError("NaiveBayes requires y to be passed, but the target y is None.")
         table = Table.check(self, X, reset=reset)
-        y = check_matrix(column_or_1d(y, warn=True), "y", ensure_2d=False, dtype=None)
+        y = check_labels(y)
         check_consistent_length(X, y)
         if reset:
             chosen = self._by_column("families", [_FAMILY])

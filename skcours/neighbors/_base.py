@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.neighbors import VALID_METRICS, BallTree, KDTree
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
+from skcours._core.containers import csr_type
 from skcours._core.distances import METRIC_RULES, Distances
 from skcours._core.neighbors import Neighbors, NeighborSearch
 from skcours._core.parameters import CALLABLE, N_JOBS, Integer, OneOf, Real, Rules
@@ -213,8 +213,7 @@ class KNeighborsBase(DistanceEstimator):
         distances, indices = self._nearest(X, n_neighbors)
         values = distances.ravel() if mode == "distance" else np.ones(indices.size)
         starts = np.arange(0, indices.size + 1, indices.shape[1])
-        as_array = get_config().get("sparse_interface") == "sparray"
-        return (sparse.csr_array if as_array else sparse.csr_matrix)(
+        return csr_type()(
             (values, indices.ravel(), starts), shape=(len(indices), self.n_samples_fit_)
         )
 

@@ -3,11 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 
+from skcours._core.containers import as_dense
 from skcours._core.parameters import check_parameters
 from skcours._core.public import public
 from skcours._core.rollback import all_or_nothing
@@ -50,7 +50,7 @@ class KNeighborsVote(ClassifierMixin, KNeighborsBase):
     def _fit_vote(self, X: Data, y: Data, *, multi_output: bool) -> None:
         check_parameters(self)
         X, y = self._check_rows(X, y, multi_output=multi_output)
-        y = y.toarray() if sparse.issparse(y) else y
+        y = as_dense(y)
         if y.ndim == 2 and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected. Use ravel()."
             warn(message, DataConversionWarning)

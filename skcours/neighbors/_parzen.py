@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from skcours._core.class_weights import check_two_classes
 from skcours._core.parameters import POSITIVE, VERBOSE, OneOf, Rules, check_parameters
 from skcours._core.progress import Progress
 from skcours._core.public import public
@@ -123,8 +124,7 @@ class ParzenClassifier(ClassifierMixin, DistanceEstimator):
         weights = check_weights(sample_weight, len(y))
         self.classes_, codes = encode_labels(y)
         self._class_totals = np.bincount(codes, weights)
-        if np.count_nonzero(self._class_totals) < 2:
-            raise ValueError("At least 2 classes need a positive weight; only one class has.")
+        check_two_classes(self._class_totals)
         shares = weights / np.where(self._class_totals > 0, self._class_totals, 1)[codes]
         self._rule = self.rule
         self.weights_ = weights.copy() if self.rule == "vote" else shares

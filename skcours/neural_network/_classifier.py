@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target
 
 from skcours._core.class_weights import weights_of_classes
+from skcours._core.containers import as_dense
 from skcours._core.labels import check_partial_classes, locate_labels
 from skcours._core.parameters import CLASS_WEIGHT
 from skcours._core.public import public
@@ -25,7 +26,7 @@ def _labels_or_indicators(y: Data) -> Array:
     """A vector of labels, or a dense 0/1 matrix with a column for each label."""
     if y.ndim == 1 or y.shape[1] == 1:
         return column_or_1d(y, warn=True)
-    y = y.toarray() if sparse.issparse(y) else y
+    y = as_dense(y)
     if not np.isin(y, (0, 1)).all():
         raise ValueError(
             f"Unknown label type: {type_of_target(y)}. Multioutput target data must be 0 or 1."

@@ -13,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skcours._core.containers import as_dense, as_sparse
 from skcours._core.kernel import GAMMA_RULES, KERNEL_RULES, Kernel, resolve_gamma
 from skcours._core.kernel_operator import check_square, checked_block, kernel_operator
-from skcours._core.linear import as_sparse
 from skcours._core.memory import check_memory
 from skcours._core.parameters import BOOLEAN, POSITIVE, VERBOSE, Integer, Real, check_parameters
 from skcours._core.progress import Progress
@@ -28,6 +28,7 @@ from skcours._core.validation import (
     OverflowingInputError,
     check_input,
     check_no_overflow,
+    check_queries,
     check_weights,
 )
 from skcours._core.warning import warn
@@ -261,13 +262,10 @@ class BaseSVM(BaseEstimator):
         support = np.flatnonzero(machines[0].coef)
         return tasks[0].rows[support], machines[0].coef[None, support], [len(support)]
 
-    def _dense_dual_coef(self) -> Array:
-        return self.dual_coef_.toarray() if sparse.issparse(self.dual_coef_) else self.dual_coef_
-
     def _dual_by_row(self) -> Array:
         """`dual_coef_` with a row for each training row, support vector or not."""
         table = np.zeros((self.shape_fit_[0], self.dual_coef_.shape[0]))
-        table[self.support_] = self._dense_dual_coef().T
+        table[self.support_] = as_dense(self.dual_coef_).T
         return table
 
     def _support_blocks(self) -> list[slice]:
@@ -280,7 +278,7 @@ class BaseSVM(BaseEstimator):
 
     def _expand(self, product: Callable[[Array, slice], Array], intercepts: Array) -> Array:
         """A score for each machine, given `product(weights, which support vectors)`."""
-        weights = self._dense_dual_coef().T
+        weights = as_dense(self.dual_coef_).T
         sums = np.array([product(weights[block], block) for block in self._support_blocks()])
         return self._combine(sums, intercepts)
 
@@ -313,7 +311,7 @@ class BaseSVM(BaseEstimator):
         return np.concatenate([finish(scores) for scores in self._score_chunks(X)])
 
     def _score_chunks(self, X: Data) -> Iterator[Array]:
-        X = self._check_queries(X)
+        X = self._query_matrix(X)
         size = max(_CHUNK_SCORES // len(self.intercept_), _MIN_CHUNK_ROWS)
         chunks = [np.arange(at, min(at + size, X.shape[0])) for at in range(0, X.shape[0], size)]
         if self._coef is not None:
@@ -337,11 +335,11 @@ class BaseSVM(BaseEstimator):
         for rows in chunks:
             yield self._expand(partial(product, rows), self.intercept_)
 
-    def _check_queries(self, X: Data) -> Matrix:
+    def _query_matrix(self, X: Data) -> Matrix:
         """X as a checked matrix; for a callable kernel, its matrix against the training rows."""
         if callable(self.kernel):
             return checked_block(self.kernel(X, self._X_fit), (count_rows(X), self.shape_fit_[0]))
-        return check_input(self, X, accept_sparse="csr", dtype=FLOAT_DTYPES, reset=False)
+        return check_queries(self, X)
 
 
 def count_rows(X: Data) -> int:

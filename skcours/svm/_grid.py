@@ -1,7 +1,6 @@
 """The cells of a search: the scores of each fold's models along C."""
 
 import copy
-import inspect
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -10,8 +9,10 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.exceptions import FitFailedWarning
 
+from skcours._core.containers import as_dense
 from skcours._core.folds import Fold
 from skcours._core.kernel_operator import kernel_operator
+from skcours._core.scoring import weighted_score
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.warning import warn
 from skcours.svm._along_costs import Sharing, fit_along
@@ -29,16 +30,21 @@ class Cell(NamedTuple):
     train: dict[str, float] | None
 
 
-class Rows(NamedTuple):
+class Sample(NamedTuple):
     """Some rows of the data, as `fit` and a scorer take them."""
 
     X: Matrix
     y: Array
     weights: Array | None
 
-    def take(self, rows: Array, columns: Array | None) -> "Rows":
+    def take(self, rows: Array, columns: Array | None) -> "Sample":
         X = self.X[rows] if columns is None else self.X[np.ix_(rows, columns)]
-        return Rows(X, self.y[rows], None if self.weights is None else self.weights[rows])
+        return Sample(X, self.y[rows], None if self.weights is None else self.weights[rows])
+
+    def score(self, scorer: Callable, model: Any) -> Any:
+        """The scorer's verdict, with the weights if there are any and it can use them."""
+        metadata = {} if self.weights is None else {"sample_weight": self.weights}
+        return weighted_score(scorer, model, self.X, self.y, metadata)
 
 
 class Scoring(NamedTuple):
@@ -59,7 +65,7 @@ def _score_jointly(models: list[Any], X_train: Matrix, X: Matrix) -> None:
     block_of = np.full(X_train.shape[0], -1)
     table = np.zeros((X_train.shape[0], len(models), first.dual_coef_.shape[0]))
     for place, model in enumerate(models):
-        table[model.support_, place] = model._dense_dual_coef().T
+        table[model.support_, place] = as_dense(model.dual_coef_).T
         blocks = model._support_blocks()
         for number, block in enumerate(blocks):
             block_of[model.support_[block]] = number
@@ -91,32 +97,13 @@ def own_score(model: Any, X: Matrix, y: Array, sample_weight: Array | None = Non
         return float(1 - np.average((y - predicted) ** 2, weights=sample_weight) / spread)
 
 
-def takes_weights(scorer: Callable) -> bool:
-    """Whether a scorer's signature admits `sample_weight`."""
-    parameters = inspect.signature(scorer).parameters.values()
-    return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
-
-
-def score(scorer: Callable, model: Any, rows: Rows) -> Any:
-    """The scorer's verdict, with the rows' weights if there are any and it can use them."""
-    if rows.weights is not None:
-        try:
-            if takes_weights(scorer):
-                return scorer(model, rows.X, rows.y, sample_weight=rows.weights)
-        except TypeError as error:
-            if "sample_weight" not in str(error):
-                raise
-        warn(f"The scoring {scorer} does not support sample_weight, so its scores are unweighted.")
-    return scorer(model, rows.X, rows.y)
-
-
-def _score_all(models: list[Any], train: Rows, rows: Rows, scoring: Scoring) -> list[dict]:
+def _score_all(models: list[Any], train: Sample, rows: Sample, scoring: Scoring) -> list[dict]:
     _score_jointly(models, train.X, rows.X)
     verdicts = []
     for model in models:
         verdict: dict[str, float] = {}
         for name, scorer in scoring.scorers.items():
-            value = score(scorer, model, rows)
+            value = rows.score(scorer, model)
             verdict |= value if isinstance(value, dict) else {name: value}
         verdicts.append(verdict)
     return verdicts
@@ -124,7 +111,7 @@ def _score_all(models: list[Any], train: Rows, rows: Rows, scoring: Scoring) -> 
 
 def run_folds(
     template: Any,
-    data: Rows,
+    data: Sample,
     folds: Sequence[Fold],
     Cs: Sequence[float],
     scoring: Scoring,

@@ -11,8 +11,8 @@ products to 0 together.
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy import sparse
 
+from skcours._core.containers import as_dense
 from skcours._core.rank import Cholesky, try_cholesky
 from skcours._core.typing import Array, Matrix
 
@@ -102,7 +102,7 @@ def _newton_system(
 def _factor(B: Matrix, weights: Array, diagonal: Array) -> Cholesky | None:
     """Factor B diag(weights) Bᵀ + diag(diagonal), with the least shift that rounding allows."""
     root = B * np.sqrt(weights)
-    gram = (root @ root.T).toarray() if sparse.issparse(root) else root @ root.T
+    gram = as_dense(root @ root.T)
     for shift in _SHIFTS:
         if (cholesky := try_cholesky(gram, 0, diagonal + shift * gram.diagonal())) is not None:
             return cholesky

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
+from skcours._core.containers import as_dense
 from skcours._core.rank import Cholesky, try_cholesky
 from skcours._core.regression_rows import RegressionRows
 from skcours._core.rows import Rows
@@ -180,7 +181,7 @@ def _step_with_drops(block: Matrix, curvature: Array, pull: Array, w: Array) -> 
     A slight shift of the Hessian makes dependent columns trade weight until one of them does.
     """
     hessian = (block * curvature) @ block.T
-    hessian = hessian.toarray() if sparse.issparse(hessian) else hessian
+    hessian = as_dense(hessian)
     sizes = np.maximum(hessian.diagonal(), curvature.min())
     root = None
     if sizes.max() > _LARGE_MEAN_SQUARE * curvature.sum():

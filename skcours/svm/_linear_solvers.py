@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skcours._core.regression_rows import EPSILON
 from skcours._core.rows import Rows, typical_row
 from skcours._core.threads import raise_if_cancelled
-from skcours._core.typing import Array, Matrix
+from skcours._core.typing import EPSILON, Array, Matrix
 from skcours._core.validation import check_no_overflow
 from skcours.svm._linear_joint import JointProblem
 from skcours.svm._linear_l2 import MarginProblem

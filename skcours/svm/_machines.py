@@ -113,12 +113,17 @@ def c_classifiers(
     return _along_costs(reader, task, unit, Cs, limits, failure)
 
 
+def target_moments(y: Array, weights: Array) -> tuple[float, float]:
+    """The weighted mean and standard deviation. Equal targets have a deviation of exactly 0."""
+    shares, anchor = weights / weights.sum(), y[weights.argmax()]
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = float(anchor + (shares * (y - anchor)).sum())
+        return mean, float(np.sqrt((shares * (y - mean) ** 2).sum()))
+
+
 def _centred_targets(task: Task, limits: Limits) -> tuple[Array, float, Limits]:
     """The targets less their mean, that mean, and `tol` times min(1, their standard deviation)."""
-    shares = task.weights / task.weights.sum()
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean = float(task.y[0] + (shares * (task.y - task.y[0])).sum())
-        deviation = float(np.sqrt((shares * (task.y - mean) ** 2).sum()))
+    mean, deviation = target_moments(task.y, task.weights)
     return task.y - mean, mean, limits._replace(tol=limits.tol * (min(1.0, deviation) or 1.0))
 
 

@@ -17,7 +17,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from skcours._core.folds import Fold, map_folds, weighty_folds
-from skcours._core.kernel import resolve_gamma
+from skcours._core.kernel import LEAST_SPREAD, resolve_gamma, uses_gamma
 from skcours._core.moments import column_moments
 from skcours._core.parameters import (
     ARRAY_LIKE,
@@ -37,10 +37,9 @@ from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_no_overflow
 from skcours.svm._along_costs import Sharing, plan_sharing
 from skcours.svm._base import BaseSVM, check_svm_weights
-from skcours.svm._grid import Cell, Rows, Scoring, own_score, run_folds, score
+from skcours.svm._grid import Cell, Sample, Scoring, own_score, run_folds
 
 GRID_RULES = [Integer(1), ARRAY_LIKE]
-_WITH_GAMMA = ("rbf", "laplacian", "poly", "sigmoid")
 # Below this many rows, threads would mostly wait for the GIL.
 _MIN_PARALLEL_ROWS = 400
 
@@ -94,9 +93,11 @@ class BaseSVMCV(BaseEstimator):
             variances = column_moments(X, weights).variance
             spread = (np.sqrt(variances) if self.kernel == "laplacian" else variances).sum()
             check_no_overflow(spread)
-            gamma = 1 / spread if spread > 1e-290 else resolve_gamma("scale", "rbf", X, weights)
+            gamma = (
+                1 / spread if spread > LEAST_SPREAD else resolve_gamma("scale", "rbf", X, weights)
+            )
             kernel_size = 1 / gamma if self.kernel == "linear" else 1.0
-        elif self.kernel in _WITH_GAMMA:
+        elif uses_gamma(self.kernel):
             gamma = resolve_gamma("scale", self.kernel, X, weights)
         elif self.kernel == "min":
             kernel_size = (X.T @ shares).sum()
@@ -104,7 +105,7 @@ class BaseSVMCV(BaseEstimator):
             kernel_size = np.abs(X.diagonal()) @ shares
         unit = self._target_unit(y, weights) / (kernel_size or 1.0)
         grid = {"C": spread_out(self.Cs, unit / 10, unit * self._LARGEST_C)}
-        if self.kernel in _WITH_GAMMA or not isinstance(self.gammas, numbers.Integral):
+        if uses_gamma(self.kernel) or not isinstance(self.gammas, numbers.Integral):
             grid["gamma"] = spread_out(self.gammas, gamma / 10, gamma * 10)
         return grid
 
@@ -134,7 +135,7 @@ class BaseSVMCV(BaseEstimator):
         with rollback_on_error(self):
             checked, y = check_input(self, X, y, accept_sparse="csr", dtype=FLOAT_DTYPES)
             weights = check_svm_weights(sample_weight, len(y))
-            data = Rows(checked, y, None if sample_weight is None else weights)
+            data = Sample(checked, y, None if sample_weight is None else weights)
             probe = self._model()
             probe._tasks(probe._check_training(*data), None)  # faults of the data, not of a fold
             if is_classifier(self):
@@ -172,7 +173,7 @@ class BaseSVMCV(BaseEstimator):
 
     def _search(
         self,
-        data: Rows,
+        data: Sample,
         grid: dict[str, list[Any]],
         settings: list[dict[str, Any]],
         folds: list[Fold],
@@ -277,7 +278,7 @@ class BaseSVMCV(BaseEstimator):
         model, metric = self._best(X), self._metric()
         scorers = self._scorers(model)
         scorer = scorers.get(metric) or next(iter(scorers.values()))
-        value = score(scorer, model, Rows(X, y, sample_weight))
+        value = Sample(X, y, sample_weight).score(scorer, model)
         return value.get(metric, next(iter(value.values()))) if isinstance(value, dict) else value
 
 
@@ -290,14 +291,16 @@ class _Job(NamedTuple):
     sharing: Sharing
 
 
-def _batches(templates: list[Any], data: Rows, n_costs: int, n_folds: int) -> Iterator[list[_Job]]:
+def _batches(
+    templates: list[Any], data: Sample, n_costs: int, n_folds: int
+) -> Iterator[list[_Job]]:
     """Jobs that may run together. A stored kernel matrix is held for one line at a time."""
-    n_threads = thread_count() if not joblib_uses_cluster() else n_folds * len(templates)
+    n_threads = n_folds * len(templates) if joblib_uses_cluster() else thread_count()
     jobs: list[_Job] = []
     # Later lines have the larger gammas, which take longest.
     for n_started, line in enumerate(reversed(range(len(templates)))):
         template, sharing = templates[line], Sharing()
-        varies = isinstance(template.gamma, str) and template.kernel in _WITH_GAMMA
+        varies = isinstance(template.gamma, str) and uses_gamma(template.kernel)
         if template.kernel != "precomputed" and not varies:
             sharing = plan_sharing(template, data, n_costs, n_folds)
         # The lines left over when each thread has had as many whole ones are shared out.

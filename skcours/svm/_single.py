@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from skcours._core.typing import Array
-from skcours._core.validation import check_matrix
+from skcours._core.validation import check_vector
 from skcours.svm._base import BaseSVM, Training, warm_guess
 from skcours.svm._machines import Machine, Task
 from skcours.svm._training_kernel import TrainingKernel
@@ -15,7 +15,7 @@ class BaseSingleSVM(BaseSVM):
     """A subclass gives `_solve`."""
 
     def _check_targets(self, y: Array) -> Array:
-        return check_matrix(y, "y", ensure_2d=False, order="C")
+        return check_vector(y, "y")
 
     def _tasks(self, training: Training, previous: Any) -> tuple[list[Task], Array]:
         used = np.flatnonzero(training.weights)

@@ -12,6 +12,7 @@ from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_no_overflow
 from skcours.svm._classifiers import SVC
 from skcours.svm._docs import with_shared_docs
+from skcours.svm._machines import target_moments
 from skcours.svm._regressors import SVR
 from skcours.svm._search import GRID_RULES, BaseSVMCV, after_refit, spread_out
 
@@ -238,12 +239,9 @@ class SVRCV(RegressorMixin, BaseSVMCV):
         self.verbose = verbose
 
     def _target_unit(self, y: Array, weights: Array) -> float:
-        with np.errstate(over="ignore", invalid="ignore"):
-            gaps = y.astype(float) - float(y[np.argmax(weights)])
-            gaps -= np.average(gaps, weights=weights)
-            deviation = np.sqrt(np.average(gaps**2, weights=weights))
+        deviation = target_moments(y.astype(float), weights)[1]
         check_no_overflow(deviation, "y")
-        return float(deviation) or 1.0
+        return deviation or 1.0
 
     def _grid(self, X: Matrix, y: Array, weights: Array) -> dict[str, list[Any]]:
         unit = self._target_unit(y, weights)

@@ -271,7 +271,7 @@ def test_mistakes_are_named_and_leave_the_model_unfitted(model, y, weights, mess
     assert vars(model) == before
 
 
-@pytest.mark.parametrize("model", [Ridge(), KMeans(), SVC()])
+@pytest.mark.parametrize("model", [Ridge(), KMeans(), SVC(), PCA(), PCA(scale=True)])
 def test_values_that_underflow_are_refused(model):
     with pytest.raises(ValueError, match="too small to compute with"):
         fit(model, lazy(X * 1e-170), CODES)

@@ -110,7 +110,7 @@ def test_no_penalty_and_a_singular_kernel_give_least_squares():
     assert_allclose(KernelRidge(0).fit(X, y).predict(X), X @ np.linalg.lstsq(X, y)[0])
 
 
-@pytest.mark.parametrize(("alpha", "words"), [([1, 2], "penalties"), ([-1], "Negative")])
+@pytest.mark.parametrize(("alpha", "words"), [([1, 2], "penalties"), ([-1], "non-negative")])
 def test_bad_penalties(alpha, words):
     with pytest.raises(ValueError, match=words):
         KernelRidge(alpha).fit(*problem(9))
