@@ -166,7 +166,8 @@ def test_callbacks_are_carried_over():
         def on_fit_task_end(self, estimator, context): ...
         def teardown(self, estimator, context): ...
 
-    fast = accelerate(linear_model.LogisticRegression().set_callbacks(Counter())).fit(X, y)
+    theirs = linear_model.LogisticRegression(solver="lbfgs").set_callbacks(Counter())
+    fast = accelerate(theirs).fit(X, y)
     assert type(fast) is skcours.linear_model.LogisticRegression
     assert Counter.n_fits == 1
 

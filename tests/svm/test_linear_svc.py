@@ -103,6 +103,8 @@ def test_two_points_without_an_offset(C):
     assert model.coef_[0, 0] == pytest.approx(min(2 * C, 1))
 
 
+# Rounding can keep the reference from its own stopping rule at this `tol`.
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 @pytest.mark.parametrize("kind", [*KINDS, {"multi_class": "crammer_singer"}])
 @pytest.mark.parametrize("first", [0, 50], ids=["three classes", "two"])
 def test_weighted_classes_agree_with_liblinear(kind, first):
