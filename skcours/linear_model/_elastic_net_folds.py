@@ -58,7 +58,8 @@ def _pose_on_reweighted_rows(
 
 def _pose_on_columns(design: ColumnDesign, Y: Array, fold: Fold) -> PosedFold:
     def errors(path: Path) -> Array:
-        X, used, test = design.X, path.support, fold.test
+        X, used = design.X, path.support
+        test = fold.test[design.weights[fold.test] > 0]  # the square of another could overflow
         coefs = path.coefs[:, used]
         held_out = X[np.ix_(test, used)] if isinstance(X, np.ndarray) else X[test][:, used]
         intercepts = path.intercepts + coefs @ design.offsets[used]

@@ -15,6 +15,13 @@ from skcours.linear_model._spectrum import Spectrum
 _MAX_RESIDUALS = 2**18
 
 
+def squared_errors(residuals: Array, weights: Array | None) -> Array:
+    """The squares, with 0 for the rows of weight 0, whose own could overflow."""
+    if weights is None or weights.all():
+        return residuals**2
+    return np.where(weights[:, None, None] > 0, residuals, 0) ** 2
+
+
 class LeftOutErrors(NamedTuple):
     """Sums over rows of the squared leave-one-out errors, which blocks of rows can merge."""
 
@@ -27,7 +34,7 @@ class LeftOutErrors(NamedTuple):
 
     @classmethod
     def of(cls, residuals: Array, rows: RegressionRows, per_target: bool) -> "LeftOutErrors":
-        squares = residuals**2
+        squares = squared_errors(residuals, rows.weights)
         squares = squares.reshape(len(squares), -1) if per_target else squares.mean(axis=1)
         usable = np.isfinite(squares.sum(axis=1))
         squares[~usable] = 0

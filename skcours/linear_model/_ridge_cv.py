@@ -30,9 +30,10 @@ from skcours._core.regression_rows import RegressionRows
 from skcours._core.rollback import all_or_nothing
 from skcours._core.scoring import metadata_of_rows, weighted_score
 from skcours._core.typing import Array, Data
+from skcours._core.validation import check_no_overflow
 from skcours.linear_model._base import PENALTY_RULES, check_alphas, ridge_metric
 from skcours.linear_model._least_squares import checked_rows, store_coefficients
-from skcours.linear_model._left_out_errors import LeftOutErrors
+from skcours.linear_model._left_out_errors import LeftOutErrors, squared_errors
 from skcours.linear_model._ridge import Ridge
 from skcours.linear_model._spectrum import DualSpectrum, Spectrum, decompose
 
@@ -176,6 +177,8 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         alphas = self._checked_alphas()
         rows, y_ndim = checked_rows(self, X, y, sample_weight)
         for_splitter, for_scorer = self._route(rows.weights, params)
+        if self.cv is not None or self.scoring is not None:
+            _check_weightless_rows(rows)
         self.__dict__.pop("cv_results_", None)
         if self.cv is None:
             spectrum = self._decompose(rows, alphas)
@@ -246,7 +249,8 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
             ]
             scores = np.array(table), np.full(np.shape(table), np.nan)
         elif self.store_cv_results:
-            results = residuals**2 * (1 if rows.weights is None else rows.weights[:, None, None])
+            results = squared_errors(residuals, rows.weights)
+            results *= 1 if rows.weights is None else rows.weights[:, None, None]
         if self.store_cv_results:
             self.cv_results_ = results[:, 0] if y_ndim == 1 else results
         return scores
@@ -337,6 +341,15 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _check_weightless_rows(rows: RegressionRows) -> None:
+    """A scorer squares the errors of rows of weight 0 too, and 0 times infinity is no score."""
+    if rows.weights is not None and not rows.weights.all():
+        absent = rows.weights == 0
+        with np.errstate(over="ignore"):
+            for name, values in (("X", rows.X), ("y", rows.Y)):
+                check_no_overflow(np.float64(abs(values[absent]).max()) ** 2, name)
 
 
 def _store(model: Any, rows: RegressionRows, coef: Array, y_ndim: int) -> None:

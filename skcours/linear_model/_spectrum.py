@@ -82,6 +82,8 @@ class Spectrum:
                     scores = form.X[first:last] @ directions - form.shift @ directions
                 w, out = weights[first:last, None], residuals[first:last]
                 np.subtract(Y[:, :, None], (scores @ along).reshape(out.shape), out=out)
+                if rows.weights is not None:
+                    scores[w[:, 0] == 0] = 0  # no leverage, however far away the row is
                 slack = 1 - w * (of_intercept + scores**2 @ inverse)
                 if slack.min() < _HIGH_LEVERAGE:
                     self._mend_interpolated(scores, w, of_intercept, alphas, out, slack)

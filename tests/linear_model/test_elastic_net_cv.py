@@ -69,6 +69,15 @@ def test_a_fold_without_weight_counts_for_nothing(n_columns):
         LassoCV().fit(X, y, np.arange(50) < 10)
 
 
+@pytest.mark.parametrize("shape", [(60, 4), (18, 40)])
+def test_a_huge_row_of_weight_zero_changes_no_error(shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    y, weights = X[:, :4].sum(axis=1), np.r_[0.0, np.ones(len(X) - 1)]
+    far = X * np.where(weights, 1, 1e160)[:, None]
+    found = [LassoCV(cv=3, tol=1e-10).fit(rows, y, weights).mse_path_ for rows in (X, far)]
+    assert_allclose(*found, atol=1e-7)
+
+
 def test_a_held_out_outlier_costs_the_training_rows_no_accuracy():
     X, y = correlated(90, 3)
     X[0, 0] = 1e9

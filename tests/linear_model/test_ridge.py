@@ -198,6 +198,24 @@ def test_a_fold_of_weight_zero_counts_for_nothing():
     assert_allclose(found.cv_scores_, RidgeCV(cv=KFold(4)).fit(X[10:], y[10:]).cv_scores_)
 
 
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("shape", [(30, 5), (10, 40)])
+def test_a_huge_row_of_weight_zero_never_sways_the_choice(shape, form):
+    X, y = (np.random.default_rng(0).normal(size=size) for size in (shape, shape[0]))
+    weights = np.r_[0.0, np.ones(len(y) - 1)]
+    far = form(X * np.where(weights, 1, 1e160)[:, None])
+    for stores in (False, True):
+        near = RidgeCV(store_cv_results=stores).fit(X, y, weights)
+        model = RidgeCV(store_cv_results=stores).fit(far, y, weights)
+        assert_allclose(model.cv_scores_, near.cv_scores_)
+    assert_allclose(model.cv_results_, near.cv_results_)
+    for scored in (RidgeCV(cv=3), RidgeCV(scoring="r2")):
+        with pytest.raises(ValueError, match="X holds values too large"):
+            scored.fit(far, y, weights)
+        with pytest.raises(ValueError, match="y holds values too large"):
+            scored.fit(form(X), np.where(weights, y, 1e160), weights)
+
+
 def test_groups_are_routed_to_the_splitter():
     X, y, weights = problem(30, 4)
     groups = np.arange(30) % 3
