@@ -4,6 +4,7 @@ cimport cython
 from cython cimport floating
 from libc.math cimport fabs
 
+from skcours._core.address cimport address
 from skcours._core.vector cimport squared_distance
 
 import numpy as np
@@ -143,10 +144,6 @@ def _mostly_centre(X, centre):
     sample = _sample(X)
     n_others = np.count_nonzero(sample if centre is None else sample != centre)
     return n_others < MAX_COMPRESSED_DENSITY * sample.size
-
-
-cdef const void* address(array) except? NULL:
-    return <const void*><size_t>array.__array_interface__["data"][0]
 
 
 cdef tuple compressed_rows(const floating[:, :] X, const double[::1] centre):

@@ -4,6 +4,7 @@ cimport cython
 from cython cimport floating
 from libc.stdint cimport int64_t
 
+from skcours._core.address cimport address
 from skcours._core.products cimport TileEdit
 from skcours._core.pulse cimport Pulse
 from skcours._core.team cimport Team
@@ -70,10 +71,6 @@ cdef inline void weigh_lines(
             j = pick(rows, first_row + i) - tile.columns[0]
             if 0 <= j < tile.n_columns:
                 lines[i * stride + j] = 0
-
-
-cdef const void* address(array) except? NULL:
-    return <const void*><size_t>array.ctypes.data
 
 
 cdef padded(values, Py_ssize_t step, dtype):

@@ -12,6 +12,7 @@ from libc.math cimport exp, fabs, fmax, log, log1p, pow, sqrt
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm, sgemm
 
+from skcours._core.address cimport address
 from skcours._core.pulse cimport Pulse
 from skcours._core.team cimport Team
 from skcours._core.vector cimport axpy, dot, exp_in_place
@@ -87,10 +88,6 @@ def aligned_zeros(Py_ssize_t n_rows, Py_ssize_t width, dtype):
     room = np.zeros(n_rows * width + LINE_ITEMS, dtype)
     start = (-room.ctypes.data % 64) // room.itemsize
     return room[start:start + n_rows * width].reshape(n_rows, width)
-
-
-cdef void* address(array) except? NULL:
-    return <void*><size_t>array.ctypes.data
 
 
 cdef inline bint needs_blas(
