@@ -37,7 +37,7 @@ class _Posed(NamedTuple):
 
     def task(self, index: int) -> Task:
         """A task on the rows of the kernel."""
-        return self.tasks[index]._replace(rows=self.kernel.position[self.tasks[index].rows])
+        return self.tasks[index].placed_in(self.kernel)
 
 
 def _pose(template: Any, data: Sequence[Any], kernel: TrainingKernel | None) -> _Posed:

@@ -19,7 +19,7 @@ from skcours._core.kernel_operator import check_square, checked_block, kernel_op
 from skcours._core.memory import check_memory
 from skcours._core.parameters import BOOLEAN, POSITIVE, VERBOSE, Integer, Real, check_parameters
 from skcours._core.progress import Progress
-from skcours._core.rollback import rollback_on_error
+from skcours._core.rollback import all_or_nothing
 from skcours._core.rows import subtract_centre
 from skcours._core.threads import map_in_threads, serial_blas, thread_count
 from skcours._core.typing import Array, Data, Matrix
@@ -99,6 +99,7 @@ class BaseSVM(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "support_")
 
+    @all_or_nothing
     def _fit(
         self,
         X: Data,
@@ -110,16 +111,15 @@ class BaseSVM(BaseEstimator):
         check_parameters(self)
         is_warm = getattr(self, "warm_start", False) and hasattr(self, "support_")
         previous = copy.copy(self) if is_warm else None
-        with rollback_on_error(self):
-            training = self._check_training(X, y, sample_weight)
-            if previous is not None and previous.shape_fit_[0] != len(training.y):
-                previous = None
-            tasks, used = self._tasks(training, previous)
-            if guess is not None:
-                tasks = [task._replace(guess=guess(training, task)) for task in tasks]
-            kernel = self._training_kernel(training, used)
-            self._store(training, kernel, tasks, self._run(kernel, tasks, self._solve))
-            self._after_fit(training, kernel, tasks)
+        training = self._check_training(X, y, sample_weight)
+        if previous is not None and previous.shape_fit_[0] != len(training.y):
+            previous = None
+        tasks, used = self._tasks(training, previous)
+        if guess is not None:
+            tasks = [task._replace(guess=guess(training, task)) for task in tasks]
+        kernel = self._training_kernel(training, used)
+        self._store(training, kernel, tasks, self._run(kernel, tasks, self._solve))
+        self._after_fit(training, kernel, tasks)
         return self
 
     def _check_training(self, X: Data, y: Data, sample_weight: Data) -> Training:
@@ -202,7 +202,7 @@ class BaseSVM(BaseEstimator):
                 progress.update(f"{place}KKT violation {violation:.1e}, tol {self.tol:.1e}")
 
             reader = kernel.reader(report if progress.enabled else None)
-            result = solve(reader, task._replace(rows=kernel.position[task.rows]))
+            result = solve(reader, task.placed_in(kernel))
             if isinstance(result, Machine):
                 report(result.violation)
             return result

@@ -9,7 +9,7 @@ import numpy as np
 from skcours._core.typing import Array
 from skcours.svm._programme import Programme, feasible_point
 from skcours.svm._smo import Solution, Solver
-from skcours.svm._training_kernel import Reader
+from skcours.svm._training_kernel import Reader, TrainingKernel
 
 # With no bound on α, ‖α‖₁ max k(x, x) stays below 2 (radius / margin)². Beyond this limit the
 # margin would be under a millionth of the data's radius, which float64 cannot tell from none.
@@ -19,13 +19,19 @@ NOT_FINITE = "The dual coefficients or intercepts are not finite"
 
 
 class Task(NamedTuple):
-    """The rows of one machine: their places in the kernel matrix, targets or signs, and positive
-    weights. `guess` is an earlier `Machine.coef`, to start from."""
+    """The rows of one machine, with their targets or signs and their positive weights.
+
+    A solver needs it `placed_in` a kernel. `guess` is an earlier `Machine.coef`, to start from.
+    """
 
     rows: Array
     y: Array
     weights: Array
     guess: Array | None = None
+
+    def placed_in(self, kernel: TrainingKernel) -> "Task":
+        """This task on rows of X, with those rows turned into their places in `kernel`."""
+        return self._replace(rows=kernel.position[self.rows])
 
 
 class Limits(NamedTuple):

@@ -215,7 +215,7 @@ def svm_path(
     # So small a C keeps |f| below ½, and nothing happens before f spans the band.
     scale = prepared.diagonal[prepared.position[used]].max() or 1.0
     C = min(0.5 / (task.weights.sum() * scale), C_max / 2)
-    placed = task._replace(rows=prepared.position[task.rows])
+    placed = task.placed_in(prepared)
     with serial_blas():
         start = next(c_classifiers(prepared.reader(), placed, [C], Limits(1e-14, -1)))
         homotopy = Homotopy(operator, task.y * task.weights, start.coef, C)

@@ -31,7 +31,7 @@ from skcours._core.parameters import (
     check_parameters,
 )
 from skcours._core.progress import Progress
-from skcours._core.rollback import rollback_on_error
+from skcours._core.rollback import all_or_nothing
 from skcours._core.threads import joblib_uses_cluster, thread_count
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_no_overflow
@@ -112,6 +112,7 @@ class BaseSVMCV(BaseEstimator):
     def _target_unit(self, y: Array, weights: Array) -> float:
         return 1.0
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
         """Score every setting on every fold, and refit the best on all the rows.
 
@@ -132,26 +133,25 @@ class BaseSVMCV(BaseEstimator):
             The fitted search.
         """
         check_parameters(self)
-        with rollback_on_error(self):
-            checked, y = check_input(self, X, y, accept_sparse="csr", dtype=FLOAT_DTYPES)
-            weights = check_svm_weights(sample_weight, len(y))
-            data = Sample(checked, y, None if sample_weight is None else weights)
-            probe = self._model()
-            probe._tasks(probe._check_training(*data), None)  # faults of the data, not of a fold
-            if is_classifier(self):
-                self.classes_ = probe.classes_
-            grid = self._grid(checked, y, weights)
-            self._check_grid(grid)
-            splitter = check_cv(self.cv, y, classifier=is_classifier(self))
-            folds = weighty_folds(splitter.split(checked, y, groups), weights)
-            scorers = {"score": own_score} if self.scoring is None else self._scorers(probe)
-            scoring = Scoring(scorers, self.return_train_score, self.error_score == "raise")
+        checked, y = check_input(self, X, y, accept_sparse="csr", dtype=FLOAT_DTYPES)
+        weights = check_svm_weights(sample_weight, len(y))
+        data = Sample(checked, y, None if sample_weight is None else weights)
+        probe = self._model()
+        probe._tasks(probe._check_training(*data), None)  # faults of the data, not of a fold
+        if is_classifier(self):
+            self.classes_ = probe.classes_
+        grid = self._grid(checked, y, weights)
+        self._check_grid(grid)
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        folds = weighty_folds(splitter.split(checked, y, groups), weights)
+        scorers = {"score": own_score} if self.scoring is None else self._scorers(probe)
+        scoring = Scoring(scorers, self.return_train_score, self.error_score == "raise")
 
-            settings = list(ParameterGrid(grid))
-            cells = self._search(data, grid, settings, folds, scoring)
-            self.cv_results_ = _tabulate(settings, cells, self.error_score)
-            self.n_splits_ = len(folds)
-            self._choose(X, y, sample_weight)
+        settings = list(ParameterGrid(grid))
+        cells = self._search(data, grid, settings, folds, scoring)
+        self.cv_results_ = _tabulate(settings, cells, self.error_score)
+        self.n_splits_ = len(folds)
+        self._choose(X, y, sample_weight)
         return self
 
     def _check_grid(self, grid: dict[str, list[Any]]) -> None:
@@ -195,8 +195,8 @@ class BaseSVMCV(BaseEstimator):
         with Progress(type(self).__name__, self.verbose) as progress:
             for jobs in _batches(templates, data, len(Cs), len(folds)):
                 found = map_folds(run, jobs, self.n_jobs, parallel, progress, "jobs")
-                for job, cells in zip(jobs, found, strict=True):
-                    done[job.line] += cells
+                for line, cells in zip([job.line for job in jobs], found, strict=True):
+                    done[line] += cells
 
         def cells_of(setting: dict[str, Any]) -> list[Cell]:
             line = lines.index({name: setting[name] for name in setting if name != "C"})
@@ -297,12 +297,15 @@ def _batches(
     """Jobs that may run together. A stored kernel matrix is held for one line at a time."""
     n_threads = n_folds * len(templates) if joblib_uses_cluster() else thread_count()
     jobs: list[_Job] = []
+    # Lines differ in their kernel's values, not in its cost: a plan with no matrix suits them all.
+    common: Sharing | None = None
     # Later lines have the larger gammas, which take longest.
     for n_started, line in enumerate(reversed(range(len(templates)))):
         template, sharing = templates[line], Sharing()
         varies = isinstance(template.gamma, str) and uses_gamma(template.kernel)
         if template.kernel != "precomputed" and not varies:
-            sharing = plan_sharing(template, data, n_costs, n_folds)
+            sharing = common or plan_sharing(template, data, n_costs, n_folds)
+            common = None if sharing.stored else sharing
         # The lines left over when each thread has had as many whole ones are shared out.
         n_left_over = len(templates) % n_threads
         size = n_folds
@@ -312,7 +315,7 @@ def _batches(
         jobs += [_Job(line, first, first + size, sharing) for first in range(0, n_folds, size)]
         if sharing.stored or line == 0:
             yield jobs
-            jobs = []
+            jobs.clear()  # the caller's list too, which frees the matrix before the next is made
 
 
 def _tabulate(settings: list[dict], cells: list[list[Cell]], error_score: Any) -> dict[str, Any]:

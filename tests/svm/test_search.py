@@ -1,4 +1,5 @@
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -92,6 +93,22 @@ def test_a_stored_kernel_can_be_sent_to_a_cluster():
     X, y = overlapping_classes(40, 120)
     sharing = plan_sharing(SVC(gamma=0.01), (X, y, None), n_costs=3, n_folds=5)
     assert pickle.loads(pickle.dumps(sharing)).stored.is_stored
+
+
+@pytest.mark.parametrize("n_columns, n_plans", [(2, 1), (120, 3)], ids=["computed", "stored"])
+def test_only_stored_kernels_are_planned_anew_and_one_is_held(monkeypatch, n_columns, n_plans):
+    kernels, n_held = [], []
+
+    def watched(*arguments):
+        n_held.append(sum(kernel() is not None for kernel in kernels))
+        sharing = plan_sharing(*arguments)
+        if sharing.stored:
+            kernels.append(weakref.ref(sharing.stored))
+        return sharing
+
+    monkeypatch.setattr("skcours.svm._search.plan_sharing", watched)
+    SVCCV(Cs=CS, gammas=[0.01, 0.03, 0.1]).fit(*overlapping_classes(60, n_columns))
+    assert n_held == [0] * n_plans
 
 
 def test_regressor_equals_grid_search_with_groups_and_weights():
