@@ -22,7 +22,7 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
-from skcours._core.rollback import rollback_on_error
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import check_input, check_weights, encode_labels
 from skcours._core.warning import warn
@@ -147,6 +147,7 @@ class AdaBoostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """The learners, round by round."""
         return iter(self.estimators_)
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Run the rounds.
 
@@ -165,8 +166,7 @@ class AdaBoostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             The fitted ensemble.
         """
         check_parameters(self)
-        with rollback_on_error(self):
-            rounds = self._boost(X, y, sample_weight)
+        rounds = self._boost(X, y, sample_weight)
         self.estimators_, self.n_iter_ = rounds.learners, len(rounds.learners)
         votes, errors = np.array(rounds.votes), np.array(rounds.errors)
         n_left = self.n_estimators - self.n_iter_

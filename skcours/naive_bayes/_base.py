@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from skcours._core.labels import check_partial_classes
 from skcours._core.memory import check_memory
 from skcours._core.parameters import check_parameters
-from skcours._core.rollback import rollback_on_error
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data
 from skcours._core.validation import check_matrix, check_no_overflow, check_weights, encode_labels
 from skcours.naive_bayes._laws import logarithm
@@ -63,21 +63,22 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):
             return None
         return clone(self)._summarise(X, y, sample_weight, reset=True)
 
+    @all_or_nothing
     def _fit_summary(self, summary: Summary | None) -> Self:
         """Become the model of the summarised rows."""
         if summary is None:
             raise ValueError("Found 0 sample(s) of positive weight, while at least 1 is required.")
         with np.errstate(over="ignore"):
             check_no_overflow(summary.class_weights.sum(), "sample_weight")
-        with rollback_on_error(self):
-            for name in _SCHEMA:
-                self.__dict__.pop(name, None)
-            self.__dict__.update(summary.schema)
-            self._estimate(summary)
+        for name in _SCHEMA:
+            self.__dict__.pop(name, None)
+        self.__dict__.update(summary.schema)
+        self._estimate(summary)
         self.classes_, self.class_count_ = summary.classes, summary.class_weights
         self._sufficient_statistics = [part._asdict() for part in summary.parts]
         return self
 
+    @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Estimate the priors and the laws.
 
@@ -95,9 +96,9 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):
         self
             The fitted estimator.
         """
-        with rollback_on_error(self):
-            return self._fit_summary(self._summarise(X, y, sample_weight, reset=True))
+        return self._fit_summary(self._summarise(X, y, sample_weight, reset=True))
 
+    @all_or_nothing
     def partial_fit(
         self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
     ) -> Self:
@@ -121,12 +122,11 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):
         """
         first = not hasattr(self, "classes_")
         classes = check_partial_classes(self, classes)
-        with rollback_on_error(self):
-            summary = self._summarise(X, y, sample_weight, reset=first).over(classes)
-            if not first:
-                parts = list(map(statistic_from, self._sufficient_statistics))
-                summary = Summary(self._schema(), classes, self.class_count_, parts).merge(summary)
-            return self._fit_summary(summary)
+        summary = self._summarise(X, y, sample_weight, reset=first).over(classes)
+        if not first:
+            parts = list(map(statistic_from, self._sufficient_statistics))
+            summary = Summary(self._schema(), classes, self.class_count_, parts).merge(summary)
+        return self._fit_summary(summary)
 
     def _rows(self, X: Data) -> Any:
         check_is_fitted(self)

@@ -28,7 +28,7 @@ from skcours._core.parameters import (
 )
 from skcours._core.progress import Progress
 from skcours._core.public import public
-from skcours._core.rollback import rollback_on_error
+from skcours._core.rollback import all_or_nothing
 from skcours._core.typing import Array, Data, Matrix
 from skcours._core.validation import FLOAT_DTYPES, check_input, check_matrix, check_weights
 from skcours._core.warning import warn
@@ -121,14 +121,14 @@ class BaseMLP(BaseEstimator):
             )
         return True
 
+    @all_or_nothing
     def _fit(
         self, X: Data, y: Data, sample_weight: Data, *, one_pass: bool, **target_options: Any
     ) -> Self:
         check_parameters(self)
         if one_pass and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True")
-        with rollback_on_error(self):
-            complaint = self._train(X, y, sample_weight, one_pass=one_pass, **target_options)
+        complaint = self._train(X, y, sample_weight, one_pass=one_pass, **target_options)
         if complaint and not one_pass:
             warn(complaint, ConvergenceWarning)
         return self
