@@ -222,8 +222,9 @@ def scatter_axes(scatter: Scatter, count: int) -> tuple[Array, Array]:
     if found[-1] < _RESOLUTION * found[0] and n_solved < n_live:
         found, axes = dense_eigenpairs(matrix, n_live)
 
+    # Rounding in the larger axes leaks this much into a tail, so no pass could tell more below it.
     start, floor = 0, np.finfo(float).eps ** 2 * found[0] / _RESOLUTION
-    while found[start] > floor:
+    while _RESOLUTION * found[start] > floor:
         start += int((found[start:] >= _RESOLUTION * found[start]).sum())
         if start >= n_solved:
             break
