@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skcours._core.typing import Array
-from skcours.svm._programme import Programme, feasible_point
+from skcours.svm._programme import Programme, feasible_point, starting_point
 from skcours.svm._smo import Solution, Solver
 from skcours.svm._training_kernel import Reader, TrainingKernel
 
@@ -150,9 +150,12 @@ def epsilon_regressors(
 def _two_groups(target: Array, ends: Array, mass: float, guess: Array | None) -> Programme:
     """β lies between 0 and `ends`; its positive part sums to `mass`, its negative one to −mass."""
     lower, upper = np.minimum(ends, 0), np.maximum(ends, 0)
-    start = np.zeros(len(ends)) if guess is None else guess.copy()
-    for side, total in ((ends > 0, mass), (ends < 0, -mass)):
-        start[side] = feasible_point(start[side], lower[side], upper[side], total)
+    if guess is None:
+        start = starting_point(upper, mass) - starting_point(-lower, mass)
+    else:
+        start = guess.copy()
+        for side, total in ((ends > 0, mass), (ends < 0, -mass)):
+            start[side] = feasible_point(start[side], lower[side], upper[side], total)
     return Programme(target, lower, upper, start, n_constraints=2, groups=(ends < 0).view(np.uint8))
 
 
@@ -227,7 +230,7 @@ def weighted_parzen(reader: Reader, task: Task, limits: Limits) -> Machine:
 def one_class(reader: Reader, task: Task, nu: float, limits: Limits) -> Machine:
     """Minimise ½ αᵀKα over 0 ≤ α ≤ weights with Σα = ν Σ weights."""
     zeros = np.zeros(len(task.rows))
-    start = feasible_point(zeros, zeros, task.weights, nu * task.weights.sum())
+    start = starting_point(task.weights, nu * task.weights.sum())
     # Scores are as large as Σα k(x, x), and `tol` follows them down.
     scale = min(1.0, start.sum() * reader.diagonal[task.rows].max()) or 1.0
     limits = limits._replace(tol=limits.tol * scale)

@@ -35,11 +35,23 @@ def feasible_point(guess: Array, lower: Array, upper: Array, total: float = 0.0)
         missing = total - beta.sum()
         if missing <= 1e-15 * np.abs(beta).sum():
             break
-        filled = np.cumsum(ceiling - beta)
-        last = int(np.searchsorted(filled, missing))
-        beta[:last] = ceiling[:last]
-        if last < len(beta):
-            rest = missing - (filled[last - 1] if last else 0)
-            room = ceiling[last] - beta[last]
-            beta[last] = ceiling[last] if rest >= room * (1 - 1e-13) else beta[last] + rest
+        _fill(beta, ceiling, missing)
     return beta
+
+
+def starting_point(caps: Array, total: float) -> Array:
+    """The `feasible_point` between 0 and `caps` that a guess of 0 leads to."""
+    beta = np.zeros(len(caps))
+    _fill(beta, caps, total)
+    return beta
+
+
+def _fill(beta: Array, ceiling: Array, missing: float) -> None:
+    """Raise the entries to their ceiling, one after the other, until their sum gains `missing`."""
+    filled = (ceiling - beta).cumsum()
+    last = int(filled.searchsorted(missing))
+    beta[:last] = ceiling[:last]
+    if last < len(beta):
+        rest = missing - (filled[last - 1] if last else 0)
+        room = ceiling[last] - beta[last]
+        beta[last] = ceiling[last] if rest >= room * (1 - 1e-13) else beta[last] + rest
