@@ -1,6 +1,8 @@
 """Swap scikit-learn's estimators for ours, inside any pipeline or search."""
 
+from collections.abc import Mapping
 from copy import copy, deepcopy
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from inspect import signature
@@ -30,6 +32,7 @@ def accelerate(estimator: Any) -> Any:
     - a subclass of one of its classes, which may behave differently;
     - a part that is meant to stay fitted: frozen, or under ``prefit=True`` or ``cv="prefit"``;
     - one with a parameter, a value or callbacks that ours does not take;
+    - one that a search tunes by a parameter that ours lacks;
     - the model of a `RANSACRegressor` without `min_samples`, which depends on its class;
     - what a distribution draws: list the estimators instead.
 
@@ -55,7 +58,7 @@ def accelerate(estimator: Any) -> Any:
     <class 'skcours.svm.SVC'>
     """
     _clone(estimator)  # refuses what is no estimator
-    return _swap(estimator)
+    return _swap(estimator, frozenset())
 
 
 def _clone(value: Any, *, safe: bool = True) -> Any:
@@ -64,18 +67,19 @@ def _clone(value: Any, *, safe: bool = True) -> Any:
     return clone(value, safe=safe)
 
 
-def _swap(value: Any) -> Any:
-    """A copy of `value` with our estimators in it."""
+def _swap(value: Any, tuned: frozenset[str]) -> Any:
+    """A copy of `value` with our estimators in it. Searches around it will set `tuned`."""
+    swap = partial(_swap, tuned=tuned)
     if type(value) in {list, tuple}:
-        return type(value)(map(_swap, value))
+        return type(value)(map(swap, value))
     if isinstance(value, tuple) and hasattr(value, "_make"):
-        return value._make(map(_swap, value))
+        return value._make(map(swap, value))
     if isinstance(value, dict):
         swapped = copy(value)
-        swapped.update({key: _swap(item) for key, item in value.items()})
+        swapped.update({key: swap(item) for key, item in value.items()})
         return swapped
     if isinstance(value, np.ndarray) and value.dtype == object:
-        return np.frompyfunc(_swap, 1, 1)(value)
+        return np.frompyfunc(swap, 1, 1)(value)
     twin = _clone(value, safe=False)
     # A class, a plain value, or a frozen estimator.
     if twin is value or not hasattr(value, "get_params"):
@@ -86,9 +90,20 @@ def _swap(value: Any) -> Any:
         return twin.set_params(**deepcopy(parameters))
     if _inspects_its_estimator(value):
         return twin
-    parameters = {name: _swap(item) for name, item in parameters.items()}
+    tuned |= _tuned_names(parameters)
+    parameters = {name: _swap(item, tuned) for name, item in parameters.items()}
     ours = _namesake(twin, parameters)
-    return twin.set_params(**parameters) if ours is None else ours
+    if ours is None or (tuned & parameters.keys()) - ours.get_params(deep=False).keys():
+        return twin.set_params(**parameters)
+    return ours
+
+
+def _tuned_names(parameters: dict[str, Any]) -> set[str]:
+    """What a search with these parameters sets, without the names of the steps."""
+    space = parameters.get("param_grid", parameters.get("param_distributions"))
+    grids = space if isinstance(space, list | tuple) else [space]
+    keys = (key for grid in grids if isinstance(grid, Mapping) for key in grid)
+    return {str(key).rpartition("__")[2] for key in keys}
 
 
 def _is_prefit(parameters: dict[str, Any]) -> bool:

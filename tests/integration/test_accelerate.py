@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import loguniform
 from sklearn import cluster, decomposition, linear_model, naive_bayes, svm
 from sklearn.base import BaseEstimator
+from sklearn.callback import FitCallback
 from sklearn.compose import ColumnTransformer
 from sklearn.datasets import load_iris
 from sklearn.ensemble import AdaBoostClassifier, StackingClassifier
@@ -155,8 +156,37 @@ def test_a_value_that_we_refuse_keeps_the_namesake():
     assert type(accelerate(svm.SVC(kernel="of a later version"))) is svm.SVC
 
 
+@pytest.mark.parametrize("search_class", [GridSearchCV, RandomizedSearchCV])
+@pytest.mark.parametrize("name, is_swapped", [("C", True), ("gamma", False)])
+def test_a_part_tuned_by_a_parameter_that_ours_lacks_stays(
+    monkeypatch, search_class, name, is_swapped
+):
+    class Earlier(BaseEstimator):
+        _rules = {"C": [float]}
+
+        def __init__(self, C=1.0):
+            self.C = C
+
+    monkeypatch.setattr(skcours.svm, "SVC", Earlier)
+    expected = Earlier if is_swapped else svm.SVC
+    assert type(accelerate(search_class(svm.SVC(), {name: [1.0]})).estimator) is expected
+
+    grids = [{"pca__whiten": [True]}, {"svc": [svm.SVC()], f"svc__{name}": [1.0]}]
+    fast = accelerate(search_class(make_pipeline(decomposition.PCA(), svm.SVC()), grids))
+    listed = (getattr(fast, "param_grid", None) or fast.param_distributions)[1]["svc"][0]
+    assert type(fast.estimator["svc"]) is type(listed) is expected
+    assert type(fast.estimator["pca"]) is skcours.decomposition.PCA
+
+
+def test_a_search_over_each_logistic_penalty_of_the_installed_version_still_runs():
+    for name in {"C", "alpha"} & linear_model.LogisticRegression().get_params().keys():
+        model = linear_model.LogisticRegression(max_iter=1000)
+        fast = accelerate(GridSearchCV(model, {name: [0.5, 2.0]}, cv=3, error_score="raise"))
+        assert fast.fit(X, y).best_score_ > 0.9
+
+
 def test_callbacks_are_carried_over():
-    class Counter:
+    class Counter(FitCallback):
         n_fits = 0
 
         def setup(self, estimator, context):
