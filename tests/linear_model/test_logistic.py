@@ -16,7 +16,7 @@ from sklearn.preprocessing import scale
 from skcours.linear_model import LogisticRegression, logistic_path
 from skcours.linear_model._logistic_loss import Loss, RowLoss, Totals
 from tests.linear_model.penalised_problems import labelled, logistic_certificate, peak_bytes
-from tests.public_api import needs_mirrored
+from tests.public_api import MIRRORED_IS_INSTALLED, needs_mirrored
 from tests.shared_data import load_data, load_reference
 
 # Between them they take every route: each way to form a Hessian, and each way to do without.
@@ -267,12 +267,12 @@ def test_warm_start(problem, l1_ratio):
     assert model.fit(*problem).objective_curve_[-1] == pytest.approx(objective)
 
 
-@needs_mirrored
 def test_callbacks_see_each_step():
-    monitor = ScoringMonitor(scoring="neg_log_loss")
+    names = ("scoring", "data") if MIRRORED_IS_INSTALLED else ("scoring_train", "train_scores")
+    monitor = ScoringMonitor(**{names[0]: "neg_log_loss"})
     X, y = labelled(100, 3, 2)
     model = LogisticRegression().set_callbacks(monitor).fit(X, y)
-    steps = [row for row in monitor.get_logs().data if row["task_name"] != "fit"]
+    steps = [row for row in getattr(monitor.get_logs(), names[1]) if row["task_name"] != "fit"]
     assert_allclose([row["neg_log_loss"] for row in steps], model.log_likelihood_curve_ / 100)
 
 
