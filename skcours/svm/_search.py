@@ -195,8 +195,9 @@ class BaseSVMCV(BaseEstimator):
         with Progress(type(self).__name__, self.verbose) as progress:
             for jobs in _batches(templates, data, len(Cs), len(folds)):
                 found = map_folds(run, jobs, self.n_jobs, parallel, progress, "jobs")
-                for line, cells in zip([job.line for job in jobs], found, strict=True):
-                    done[line] += cells
+                for job, cells in zip(jobs, found, strict=True):
+                    done[job.line] += cells
+                del jobs, job  # frees a stored matrix before the next is computed
 
         def cells_of(setting: dict[str, Any]) -> list[Cell]:
             line = lines.index({name: setting[name] for name in setting if name != "C"})
@@ -315,7 +316,7 @@ def _batches(
         jobs += [_Job(line, first, first + size, sharing) for first in range(0, n_folds, size)]
         if sharing.stored or line == 0:
             yield jobs
-            jobs.clear()  # the caller's list too, which frees the matrix before the next is made
+            jobs = []
 
 
 def _tabulate(settings: list[dict], cells: list[list[Cell]], error_score: Any) -> dict[str, Any]:
