@@ -63,7 +63,6 @@ class BaseNaiveBayes(ClassifierMixin, BaseEstimator):
             return None
         return clone(self)._summarise(X, y, sample_weight, reset=True)
 
-    @all_or_nothing
     def _fit_summary(self, summary: Summary | None) -> Self:
         """Become the model of the summarised rows."""
         if summary is None:
