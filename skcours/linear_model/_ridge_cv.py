@@ -165,6 +165,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
             The targets.
         sample_weight : float or array-like of shape (n_samples,), default=None
             Weights for the fits and the scores. Leave-one-out removes a row with all its weight.
+            With `cv` or `scoring`, a row of weight 0 is refused if its squares overflow.
         **params : dict
             Metadata for the splitter and the scorer, if metadata routing is enabled.
 
