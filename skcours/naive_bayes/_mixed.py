@@ -33,6 +33,7 @@ from skcours.naive_bayes._statistics import (
     merge_parts,
 )
 
+_DEFAULT_FAMILIES = {"flags": "bernoulli", "quantities": "gaussian", "categories": "categorical"}
 # The columns of each of these families share one statistic; the others have `ValueCounts` each.
 _BLOCK_FAMILIES = ("gaussian", "bernoulli", "poisson")
 _FAMILY = OneOf(*_BLOCK_FAMILIES, "categorical", "kde")
@@ -167,7 +168,8 @@ class NaiveBayes(BaseNaiveBayes):
             )
             chosen = self._by_column("families", [_FAMILY])
             self.families_ = [
-                str(chosen.get(j) or table.default_family(j)) for j in range(table.shape[1])
+                str(chosen.get(j) or _DEFAULT_FAMILIES[table.content(j)])
+                for j in range(table.shape[1])
             ]
         return table, y
 
@@ -237,7 +239,7 @@ class NaiveBayes(BaseNaiveBayes):
         variance = np.array([conditionals[j]["variance"] for j in normal]).T
         for rows, block in table.dense_blocks():
             if normal:
-                X = block.numbers(normal, "gaussian")
+                X = _numbers(block, normal, "gaussian")
                 result[rows] = distributions.gaussian_log_likelihood(X, mean, variance)
             for j in others:
                 result[rows] += _column_terms(block, j, self.families_[j], conditionals[j])
@@ -251,10 +253,24 @@ class NaiveBayes(BaseNaiveBayes):
         return result
 
 
+def _numbers(table: Table, columns: list[int], family: str) -> Array:
+    """These columns in float64, if their family allows the values."""
+    X = table.numbers(columns)
+    wrong, what = np.isinf(X), "infinity"
+    if family == "bernoulli":
+        wrong, what = (X != 0) & (X != 1) & ~np.isnan(X), "values other than 0 and 1"
+    elif family == "poisson":
+        wrong, what = wrong | (X < 0), "negative values or infinity"
+    if wrong.any():
+        name = table.names[columns[wrong.any(axis=0).argmax()]]
+        raise ValueError(f"Input X contains {what} in the {family} column {name!r}.")
+    return X
+
+
 def _statistic(table: Table, family: str, columns: list[int], labels: Labels) -> Any:
     if family == "categorical":
         return ValueCounts.of(*table.categories(columns[0]), labels).without_empty()
-    X = table.numbers(columns, family)
+    X = _numbers(table, columns, family)
     if family == "kde":
         return ValueCounts.of(*distinct_values(X[:, 0]), labels).without_empty()
     return Moments.of(X, labels) if family == "gaussian" else Sums.of_observed(X, labels)
@@ -269,7 +285,7 @@ def _column_terms(table: Table, j: int, family: str, fitted: Parameters) -> Arra
             np.c_[fitted["probabilities"], np.ones(len(fitted["probabilities"]))].T
         )
         return log_p.take(np.append(locate(values, fitted["categories"]), -1)[positions], axis=0)
-    X = table.numbers([j], family)
+    X = _numbers(table, [j], family)
     if family == "gaussian":
         return distributions.gaussian_terms(
             X, fitted["mean"][:, None], fitted["variance"][:, None]

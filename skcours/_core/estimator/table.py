@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,8 @@ from skcours._core.typing import Array, Data
 
 # The cells of a sparse matrix that are made dense at a time.
 _BLOCK_CELLS = 1 << 18
-_FAMILY_OF_KIND = {"b": "bernoulli", **dict.fromkeys("iufMm", "gaussian")}
+Content: TypeAlias = Literal["flags", "quantities", "categories"]
+_CONTENT_OF_KIND: dict[str, Content] = {"b": "flags", **dict.fromkeys("iufMm", "quantities")}
 
 
 def _is_frame(X: Data) -> bool:
@@ -103,8 +104,8 @@ class Table:
             return series.to_numpy(float, na_value=np.nan)
         return np.asarray(series.astype(object))
 
-    def default_family(self, j: int) -> str:
-        """The family that column j's type suggests. Only untyped objects are looked at."""
+    def content(self, j: int) -> Content:
+        """What column j's type says that it holds. Only untyped objects are looked at."""
         if not _is_frame(self._data):
             dtype = self._data.dtype
         elif hasattr(self._data, "iloc"):
@@ -112,16 +113,16 @@ class Table:
         else:
             dtype = self._data.to_series(j).dtype
             if dtype.is_numeric() or dtype.is_temporal():
-                return "categorical" if str(dtype) == "Time" else "gaussian"
-            return "bernoulli" if str(dtype) == "Boolean" else "categorical"
+                return "categories" if str(dtype) == "Time" else "quantities"
+            return "flags" if str(dtype) == "Boolean" else "categories"
         if not (isinstance(dtype, np.dtype) and dtype.kind == "O"):
-            # Arrow's decimals have the kind of objects.
-            other = "gaussian" if _is_quantity(dtype.type) and dtype.kind == "O" else "categorical"
-            return _FAMILY_OF_KIND.get(dtype.kind, other)
+            if dtype.kind == "O" and _is_quantity(dtype.type):  # Arrow's decimals
+                return "quantities"
+            return _CONTENT_OF_KIND.get(dtype.kind, "categories")
         types = set(map(type, self.categories(j)[0]))
         if types and types <= {bool, np.bool_}:
-            return "bernoulli"
-        return "gaussian" if types and all(map(_is_quantity, types)) else "categorical"
+            return "flags"
+        return "quantities" if types and all(map(_is_quantity, types)) else "categories"
 
     def categories(self, j: int) -> tuple[Array, Array]:
         """Column j's sorted distinct values, and each row's position among them or else -1."""
@@ -144,6 +145,7 @@ class Table:
         return distinct, np.fromiter(map(position.__getitem__, items), np.intp, len(items))
 
     def floats(self, j: int) -> Array:
+        """Column j as numbers: times in seconds, and NaN where a value is missing."""
         column = self._column(j)
         if column.dtype.kind in "Mm":
             return (column - np.zeros((), column.dtype)) / np.timedelta64(1, "s")
@@ -155,19 +157,9 @@ class Table:
         except ValueError as error:
             raise ValueError(f"Column {self.names[j]!r} must hold numbers: {error}.") from None
 
-    def numbers(self, columns: list[int], family: str) -> Array:
-        """These columns in float64, with NaN where missing, if their family allows the values."""
+    def numbers(self, columns: list[int]) -> Array:
+        """These columns in float64, with NaN where missing."""
         if _is_frame(self._data) or self._data.dtype.kind not in "biuf":
-            X = np.array([self.floats(j) for j in columns], dtype=float).T
-        else:
-            X = self._data if len(columns) == self.shape[1] else self._data[:, columns]
-            X = X.astype(float, copy=False)
-        wrong, what = np.isinf(X), "infinity"
-        if family == "bernoulli":
-            wrong, what = (X != 0) & (X != 1) & ~np.isnan(X), "values other than 0 and 1"
-        elif family == "poisson":
-            wrong, what = wrong | (X < 0), "negative values or infinity"
-        if wrong.any():
-            name = self.names[columns[wrong.any(axis=0).argmax()]]
-            raise ValueError(f"Input X contains {what} in the {family} column {name!r}.")
-        return X
+            return np.array([self.floats(j) for j in columns], dtype=float).T
+        X = self._data if len(columns) == self.shape[1] else self._data[:, columns]
+        return X.astype(float, copy=False)
