@@ -26,7 +26,8 @@ def to_sklearn(fitted: Any) -> Any:
     Returns
     -------
     estimator
-        The copy, which gives the same answers to rounding.
+        The copy, which gives the same answers to rounding. scikit-learn's trees round X to
+        float32, so an unseen value that close to a threshold may go to the other side.
 
     Raises
     ------

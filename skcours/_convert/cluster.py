@@ -3,15 +3,15 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
 
 from skcours._convert.bridge import Bridge
 from skcours._convert.probe import between
+from skcours._core.runtime.threads import thread_count
 
 
 def _export_kmeans(ours: Any, theirs: Any) -> None:
     theirs._n_features_out = len(ours.cluster_centers_)
-    theirs._n_threads = _openmp_effective_n_threads()
+    theirs._n_threads = thread_count()
 
 
 def _export_spectral(ours: Any, theirs: Any) -> None:

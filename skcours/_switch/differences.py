@@ -18,7 +18,8 @@ class _Difference(NamedTuple):
 
 _DIFFERENCES = [
     _Difference(
-        "LogisticRegression LogisticRegressionCV LinearSVC LinearSVR",
+        "LogisticRegression LogisticRegressionCV LinearSVC LinearSVR PoissonRegressor "
+        "GammaRegressor TweedieRegressor",
         "tol bounds a duality gap, so ours reaches the optimum where scikit-learn may stop early",
     ),
     _Difference(
@@ -49,12 +50,9 @@ _DIFFERENCES = [
     ),
     _Difference("SVR NuSVR NuSVC OneClassSVM", "tol follows the scale of the scores"),
     _Difference(
-        "KNeighborsClassifier KNeighborsRegressor NearestNeighbors kneighbors_graph",
+        "KNeighborsClassifier KNeighborsRegressor NearestNeighbors KNeighborsTransformer "
+        "kneighbors_graph",
         "among equal distances the lower row wins",
-    ),
-    _Difference(
-        "PoissonRegressor GammaRegressor TweedieRegressor",
-        "tol bounds a duality gap, so ours reaches the optimum where scikit-learn may stop early",
     ),
     _Difference(
         "LinearDiscriminantAnalysis QuadraticDiscriminantAnalysis",
