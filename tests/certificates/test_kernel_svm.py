@@ -161,6 +161,13 @@ def test_the_fit_is_optimal_and_its_gap_is_true(kernel, seed):
     assert_true_gap(model, data)
 
 
+def test_rows_whose_scores_are_least_accurate_still_bound_the_intercept():
+    """On heavy tails, k(x, x) spans twenty orders, and only the largest rows are on the edges."""
+    model, data, messages = drawn_fit(266, "poly")
+    assert messages == []
+    assert_true_gap(model, data)
+
+
 @pytest.mark.parametrize("seed", seeds(12))
 @pytest.mark.parametrize("kernel", ["poly", "rbf"])
 def test_a_kernel_that_does_not_scale_with_the_data_is_solved_or_warns(kernel, seed):

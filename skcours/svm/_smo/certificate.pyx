@@ -21,7 +21,7 @@ from skcours.svm._smo.variable cimport Variable, is_free
 
 from typing import NamedTuple
 
-# A score whose error is above `tol`, and this many times the least, has no say in the offset.
+# A score whose error is above `tol`, and this many times the least, only bounds the offset.
 cdef double OUTLYING_ERROR = 100
 # A shift of all scores changes the gap, but no violation. Above this it counts as one all the same.
 cdef double SLIGHT_SHIFT = 1e-4
@@ -114,7 +114,8 @@ cdef Verdict judge(
     if isnan(squared_norm):
         squared_norm = quadratic
 
-    # The extremes over all scores with their errors, and over the reliable ones without.
+    # The extremes with each score at the worse end of its error; and the plain ones, with the
+    # reliable scores as they are and the others at their better end.
     cdef double[2] top = [-INFINITY, -INFINITY], bottom = [INFINITY, INFINITY]
     cdef double[2] plain_top = [-INFINITY, -INFINITY], plain_bottom = [INFINITY, INFINITY]
     cdef double[2] free_sum = [0, 0], n_free = [0, 0], offsets = [0, 0]
@@ -125,12 +126,13 @@ cdef Verdict judge(
         gain, loss = rise_gain(&v, epsilon), fall_loss(&v, epsilon)
         error = errors[i] + common_error + 2 * DBL_EPSILON * (fabs(target[i]) + fabs(scores[i]))
         top[group], bottom[group] = max(top[group], gain + error), min(bottom[group], loss - error)
-        if errors[i] <= max(tol, OUTLYING_ERROR * least_error):
-            plain_top[group] = max(plain_top[group], gain)
-            plain_bottom[group] = min(plain_bottom[group], loss)
-            if is_free(&v, epsilon):
-                free_sum[group] += gain
-                n_free[group] += 1
+        if errors[i] > max(tol, OUTLYING_ERROR * least_error):
+            gain, loss = gain - error, loss + error
+        elif is_free(&v, epsilon):
+            free_sum[group] += gain
+            n_free[group] += 1
+        plain_top[group] = max(plain_top[group], gain)
+        plain_bottom[group] = min(plain_bottom[group], loss)
 
     if n_constraints == 0:
         violation = max(top[0], 0.0) - min(bottom[0], 0.0)
