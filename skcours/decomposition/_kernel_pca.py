@@ -1,16 +1,14 @@
 """Kernel principal component analysis."""
 
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
 
-from skcours._core.cv.path import PathMixin, copy_fit
+from skcours._core.cv.path import copy_fit
 from skcours._core.estimator.containers import cast_result
 from skcours._core.estimator.parameters import (
     BOOLEAN,
@@ -29,7 +27,6 @@ from skcours._core.estimator.rollback import all_or_nothing
 from skcours._core.estimator.validation import (
     FLOAT_DTYPES,
     check_input,
-    check_matrix,
     check_queries,
 )
 from skcours._core.kernels.centred import (
@@ -45,6 +42,7 @@ from skcours._core.linalg.eigen import Eigenpairs, fix_signs
 from skcours._core.runtime.progress import Progress
 from skcours._core.runtime.warning import warn
 from skcours._core.typing import EPSILON, Array, Data, Matrix
+from skcours.decomposition._base import BaseDecomposition
 from skcours.kernel_ridge import KernelRidge
 
 _DEFAULT_TOL = 1e-9
@@ -56,7 +54,7 @@ _MOST_NEGATIVE = {8: 1e-5, 4: 5e-3}
 
 
 @public
-class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, BaseEstimator):
+class KernelPCA(BaseDecomposition):
     """Principal components in a kernel's feature space.
 
     With K̃ = HKH the centred kernel matrix, it solves K̃v = λv for the largest λ. The m-th axis is
@@ -167,7 +165,6 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, Ba
         "cache_size": [NON_NEGATIVE],
         "verbose": VERBOSE,
     }
-    _path_parameters = frozenset({"n_components"})
 
     def __init__(
         self,
@@ -291,11 +288,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, Ba
         self, matrix: CentredKernel, pairs: Eigenpairs, count: int
     ) -> tuple[Array, Array, FeatureSVD | None]:
         """`count` pairs, from the features if K cannot resolve them. It sets the certificate."""
-        tol, residuals, self.n_iter_ = (
-            self.tol or _DEFAULT_TOL,
-            pairs.residuals[:count],
-            pairs.n_iter,
-        )
+        self.n_iter_ = pairs.n_iter
+        tol, residuals = self.tol or _DEFAULT_TOL, pairs.residuals[:count]
         values, vectors = pairs.values[:count], pairs.vectors[:, :count]
         converged = pairs.converged or (residuals <= tol * values).all()
         svd = matrix.feature_svd(int(np.sum(RESOLUTION * values > matrix.noise)), count)
@@ -359,16 +353,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, Ba
         return cast_result(sums + self._offsets, X.dtype)
 
     @classmethod
-    def _respond_together(cls, models: Sequence[Self], method: str, X: Data) -> Iterator[Any]:
-        """A model's components are the first of the widest model's, if both came the same way."""
-        widest = max(models, key=lambda model: model._n_features_out)
-        shared = widest.transform(X) if method == "transform" else None
-        for model in models:
-            if shared is None or hasattr(model, "_primal") != hasattr(widest, "_primal"):
-                yield getattr(model, method)(X)
-            else:
-                # `set_output` may have made it a frame. A later step may overwrite what it gets.
-                yield deepcopy(getattr(shared, "iloc", shared)[:, : model._n_features_out])
+    def _respond_together(cls, models: Sequence[Self], method: str, X: Data) -> Iterator[Array]:
+        """Components from the features are not the first of those from K, nor the reverse."""
+        if len({hasattr(model, "_primal") for model in models}) > 1:
+            return (getattr(model, method)(X) for model in models)
+        return super()._respond_together(models, method, X)
 
     def inverse_transform(self, X: Data) -> Array:
         """Map components back to approximate rows. It needs ``fit_inverse_transform=True``.
@@ -388,9 +377,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, Ba
                 "The fit_inverse_transform parameter was not set to True when this model was "
                 "fitted, so the inverse transform is not available."
             )
-        X = check_matrix(X, accept_sparse="csr", dtype=FLOAT_DTYPES)
-        if X.shape[1] != self._n_features_out:
-            raise ValueError(f"X has {X.shape[1]} components; expected {self._n_features_out}.")
+        X = self._check_scores(X, accept_sparse="csr")
         if hasattr(self, "_inverse_primal"):
             return cast_result(evaluate(self._inverse_primal, kernel_of_pairs(self), X), X.dtype)
         operator = kernel_operator(kernel_of_pairs(self), X, self.X_transformed_fit_)
@@ -402,9 +389,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, Ba
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 

@@ -6,11 +6,9 @@ from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skcours._core.cv.path import PathMixin, copy_fit
+from skcours._core.cv.path import copy_fit
 from skcours._core.design.checks import DESIGN_CHECKS, naming_non_finite
 from skcours._core.design.matrix import Design
 from skcours._core.design.moments import (
@@ -45,6 +43,7 @@ from skcours._core.runtime import machine
 from skcours._core.runtime.memory import check_memory
 from skcours._core.runtime.threads import blas_for
 from skcours._core.typing import Array, Data, Matrix
+from skcours.decomposition._base import BaseDecomposition
 from skcours.decomposition._dimension import likeliest_dimension
 from skcours.decomposition._principal_axes import (
     LEAST_VARIANCE,
@@ -56,7 +55,7 @@ from skcours.decomposition._principal_axes import (
 
 
 @public
-class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, BaseEstimator):
+class PCA(BaseDecomposition):
     """The orthogonal axes along which the rows vary most.
 
     Each axis u maximises Σᵢ wᵢ ⟨xᵢ − x̄, u⟩² among unit vectors orthogonal to those before it.
@@ -138,7 +137,6 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, BaseEsti
         "random_state": RANDOM_STATE,
         "scale": [BOOLEAN],
     }
-    _path_parameters = frozenset({"n_components"})
     _knows_deviations = True  # `from_sklearn` may only estimate them
 
     def __init__(
@@ -199,14 +197,6 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, BaseEsti
     ) -> Iterator[Self]:
         models[0]._fit(X, sample_weight, models[1:])
         yield from models
-
-    @classmethod
-    def _respond_together(cls, models: Sequence[Self], method: str, X: Data) -> Iterator[Any]:
-        if method != "transform":
-            yield from super()._respond_together(models, method, X)
-            return
-        scores = max(models, key=lambda model: model.n_components_).transform(X)
-        yield from (np.ascontiguousarray(scores[:, : model.n_components_]) for model in models)
 
     def _fit(self, X: Data, sample_weight: Data, others: Sequence[Self] = ()) -> Matrix:
         """`others` differ only in `n_components`, and are fitted from the same decomposition."""
@@ -362,9 +352,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, BaseEsti
             The points of the fitted subspace that have these scores.
         """
         check_is_fitted(self)
-        X = check_matrix(X, dtype=FLOAT_DTYPES, ensure_min_features=0)
-        if X.shape[1] != self.n_components_:
-            raise ValueError(f"X has {X.shape[1]} components; expected {self.n_components_}.")
+        X = self._check_scores(X)
         rows = (X * np.sqrt(self.explained_variance_) if self.whiten else X) @ self.components_
         if self.scale_ is not None:
             rows *= self.scale_
@@ -522,13 +510,3 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, BaseEsti
     def score(self, X: Data, y: Data = None) -> float:
         """The mean of ``score_samples(X)``; y is ignored."""
         return float(self.score_samples(X).mean())
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

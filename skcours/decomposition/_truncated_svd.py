@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skcours._core.cv.path import PathMixin, copy_fit
+from skcours._core.cv.path import copy_fit
 from skcours._core.design.checks import DESIGN_CHECKS, naming_non_finite
 from skcours._core.design.matrix import Design
 from skcours._core.design.moments import check_no_underflow, column_moments
@@ -24,9 +22,7 @@ from skcours._core.estimator.parameters import (
 from skcours._core.estimator.public import public
 from skcours._core.estimator.rollback import all_or_nothing
 from skcours._core.estimator.validation import (
-    FLOAT_DTYPES,
     check_input,
-    check_matrix,
     check_no_overflow,
     check_queries,
 )
@@ -35,11 +31,12 @@ from skcours._core.runtime import machine
 from skcours._core.runtime.memory import check_memory
 from skcours._core.runtime.threads import blas_for
 from skcours._core.typing import Array, Data
+from skcours.decomposition._base import BaseDecomposition
 from skcours.decomposition._principal_axes import LEAST_VARIANCE, RESOLUTION, principal_axes
 
 
 @public
-class TruncatedSVD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, BaseEstimator):
+class TruncatedSVD(BaseDecomposition):
     """The leading right singular vectors of X: PCA without the centring.
 
     The axes V minimise ‖X − X V Vᵀ‖² among all sets of ``n_components`` orthonormal columns. The
@@ -94,7 +91,6 @@ class TruncatedSVD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin,
         "random_state": RANDOM_STATE,
         "tol": [NON_NEGATIVE],
     }
-    _path_parameters = frozenset({"n_components"})
 
     def __init__(
         self,
@@ -143,11 +139,6 @@ class TruncatedSVD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin,
     def _fit_path(cls, models: Sequence[Self], X: Data, y: Data = None) -> Iterator[Self]:
         models[0]._fit(X, models[1:])
         yield from models
-
-    @classmethod
-    def _respond_together(cls, models: Sequence[Self], method: str, X: Data) -> Iterator[Any]:
-        scores = max(models, key=lambda model: model._n_features_out).transform(X)
-        yield from (np.ascontiguousarray(scores[:, : model._n_features_out]) for model in models)
 
     def _fit(self, X: Data, others: Sequence[Self] = ()) -> Array:
         """The scores. `others` differ only in `n_components`, and share the decomposition."""
@@ -241,22 +232,9 @@ class TruncatedSVD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin,
             The points in the span of the axes that have these scores. They are dense.
         """
         check_is_fitted(self)
-        X = check_matrix(X, dtype=FLOAT_DTYPES)
-        count, p = self.components_.shape
-        if X.shape[1] != count:
-            raise ValueError(f"X has {X.shape[1]} components; expected {count}.")
+        X, p = self._check_scores(X), self.components_.shape[1]
         check_memory(8.0 * len(X) * p, f"A dense {len(X):,} x {p:,} matrix", "Give fewer rows.")
         return X @ self.components_
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def _is_even(singular_values: Array) -> bool:

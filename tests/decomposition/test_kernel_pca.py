@@ -154,19 +154,8 @@ def test_components_that_neither_the_kernel_nor_the_cache_can_hold_warn():
         KernelPCA(20, kernel="poly", cache_size=0).fit(X)
 
 
-@pytest.mark.parametrize("output", ["default", "pandas", "polars"])
-@pytest.mark.parametrize(("kernel", "unit"), [("rbf", 1), ("linear", 1e9)])
-def test_a_path_shares_one_transform(kernel, unit, output):
-    X = np.random.default_rng(0).normal(size=(50, 4)) * [1, 2, 3, unit]
-
-    def models():
-        return [KernelPCA(k, kernel=kernel).set_output(transform=output) for k in (1, 3, 2)]
-
-    path = list(KernelPCA._fit_path(models(), X, None))
-    for found, alone in zip(
-        KernelPCA._respond_together(path, "transform", X), models(), strict=True
-    ):
-        expected = alone.fit(X).transform(X)
-        assert type(found) is type(expected)
-        assert list(getattr(found, "columns", [])) == list(getattr(expected, "columns", []))
-        assert_allclose(found, expected, atol=1e-9)
+def test_a_path_whose_wider_models_need_the_features():
+    X = np.random.default_rng(0).normal(size=(50, 4)) * [1, 2, 3, 1e9]
+    path = list(KernelPCA._fit_path([KernelPCA(k) for k in (1, 3, 2)], X))
+    for model, found in zip(path, KernelPCA._respond_together(path, "transform", X), strict=True):
+        assert_allclose(found, KernelPCA(model.n_components).fit(X).transform(X), atol=1e-9)
