@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
 from threadpoolctl import threadpool_limits
 
 from skcours.svm import SVC, SVCCV, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM
-from skcours.svm._estimators.path import Sample, plan_sharing
+from skcours.svm._estimators.folds import Sample, plan_sharing
 from tests.public_api import needs_sklearn
 from tests.svm.optimality import gram, noisy_wave, overlapping_classes
 
@@ -192,8 +192,8 @@ def test_refit_may_be_a_rule_or_off(capsys):
     assert CS[2] == search.best_estimator_.C
     assert "15 of 15 fits" in capsys.readouterr().out
     search.set_params(refit=False).fit(X, y)
-    assert not hasattr(search, "predict")
-    assert not hasattr(search, "best_estimator_")
+    for name in ("predict", "best_estimator_", "refit_time_", "n_iter_"):
+        assert not hasattr(search, name)
     with pytest.raises(ValueError, match="multi-metric"):
         search.set_params(refit=True, scoring=["accuracy", "f1"]).fit(X, y)
     with pytest.raises(ValueError, match="'Cs' parameter"):

@@ -12,7 +12,7 @@ from skcours._core.cv.driver import JointPath, Outcome
 from skcours._core.cv.folds import Fold
 from skcours._core.cv.scoring import own_score, responding, weighted_score
 from skcours.svm._estimators.base import BaseSVM
-from skcours.svm._estimators.path import Sample, Sharing, fit_folds, plan_sharing, with_setting
+from skcours.svm._estimators.folds import Sample, Sharing, fit_folds, plan_sharing, with_setting
 from skcours.svm._smo.driver import ROW_COST
 
 # The nanoseconds for which one fit and its score hold the GIL.

@@ -37,7 +37,7 @@ from skcours._core.kernels.kernel import LEAST_SPREAD, resolve_gamma, uses_gamma
 from skcours._core.runtime.progress import Progress
 from skcours._core.typing import Array, Data, Matrix
 from skcours.svm._estimators.base import BaseSVM, check_svm_weights
-from skcours.svm._estimators.path import Sample
+from skcours.svm._estimators.folds import Sample
 from skcours.svm._estimators.scoring import Scoring, score_on, search_cost, search_paths
 
 GRID_RULES = [Integer(1), ARRAY_LIKE]
@@ -195,7 +195,7 @@ class BaseSVMCV(BaseEstimator):
 
     def _choose(self, X: Data, y: Array, sample_weight: Data) -> None:
         results, metric = self.cv_results_, self._metric()
-        for name in [key for key in vars(self) if key.startswith("best_")]:
+        for name in [key for key in vars(self) if key.startswith(("best_", "refit_", "n_iter_"))]:
             delattr(self, name)
         if callable(self.refit):
             self.best_index_ = int(self.refit(results))
