@@ -1,5 +1,7 @@
 """Show a tree. scikit-learn does the drawing, on a stand-in that holds our nodes."""
 
+import html
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -41,8 +43,20 @@ fill_colors : list of colours, default=None
 }
 
 
-def _arguments(decision_tree: Any, **options: Any) -> dict[str, Any]:
-    """The arguments of scikit-learn's function."""
+def _for_matplotlib(text: str) -> str:
+    return text.replace("$", r"\$")
+
+
+def _for_dot(text: str) -> str:
+    return text.replace("\\", "\\\\")
+
+
+def _for_html(text: str) -> str:
+    return html.escape(_for_dot(text))
+
+
+def _arguments(escape: Callable[[str], str], decision_tree: Any, **options: Any) -> dict[str, Any]:
+    """The arguments of scikit-learn's function. `escape` keeps a category from being markup."""
     if options.get("fill_colors") is None:
         options.pop("fill_colors", None)
     if isinstance(decision_tree, BaseDecisionTree):
@@ -50,12 +64,12 @@ def _arguments(decision_tree: Any, **options: Any) -> dict[str, Any]:
         stand_in = _STAND_INS[is_classifier(decision_tree)]()
         vars(stand_in).update(vars(decision_tree))
         if decision_tree.is_categorical_ is not None:
-            options["feature_names"] = _add_indicators(stand_in, options["feature_names"])
+            options["feature_names"] = _add_indicators(stand_in, options["feature_names"], escape)
         decision_tree = stand_in
     return {"decision_tree": decision_tree, **options}
 
 
-def _add_indicators(model: Any, names: Any) -> list[str]:
+def _add_indicators(model: Any, names: Any, escape: Callable[[str], str]) -> list[str]:
     """Turn each test of categories into one on a further column, and name all the columns."""
     tree = model.tree_
     names = [f"x[{j}]" for j in range(tree.n_features)] if names is None else list(names)
@@ -65,7 +79,7 @@ def _add_indicators(model: Any, names: Any) -> list[str]:
     for node in np.flatnonzero(np.isnan(tree.threshold)):
         categories = model.categories_[features[node]]
         right = ", ".join(map(str, categories[~tree.left_categories(node, len(categories))]))
-        names.append(f"[{names[features[node]]} in {{{right}}}]")
+        names.append(f"[{names[features[node]]} in {{{escape(right)}}}]")
         features[node] = len(names) - 1
     arrays = {name: getattr(tree, name) for name in dir(tree) if not name.startswith("_")}
     model.tree_ = SimpleNamespace(**arrays)
@@ -110,7 +124,7 @@ def plot_tree(
     list of artists
         The boxes.
     """
-    return _PLOT(**_arguments(**locals()))
+    return _PLOT(**_arguments(_for_matplotlib, **locals()))
 
 
 @public
@@ -152,7 +166,7 @@ def export_text(
     |--- height >  170.00
     |   |--- class: tall
     """
-    return _TEXT(**_arguments(**locals()))
+    return _TEXT(**_arguments(str, **locals()))
 
 
 @public
@@ -197,4 +211,4 @@ def export_graphviz(
     str or None
         The text, unless it went to `out_file`.
     """
-    return _GRAPHVIZ(**_arguments(**locals()))
+    return _GRAPHVIZ(**_arguments(_for_html if special_characters else _for_dot, **locals()))

@@ -172,6 +172,19 @@ def test_an_export_of_categories_needs_a_name_for_each_column(names):
         export_text(model, feature_names=names)
 
 
+def test_no_export_reads_a_category_as_markup():
+    name = r'<$1 & "\N" $2>'
+    rows = np.array([[name], ["other"], ["other"]], object)
+    model = DecisionTreeClassifier(categorical_features=[0]).fit(rows, [1, 0, 0])
+    assert name in export_text(model)
+    assert r"<$1 & \"\\N\" $2>" in export_graphviz(model)
+    in_html = export_graphviz(model, special_characters=True)
+    assert r"&lt;$1 &amp; &quot;\\N&quot; $2&gt;" in in_html
+    figure = pytest.importorskip("matplotlib.figure").Figure()
+    pytest.importorskip("matplotlib.backends.backend_agg").FigureCanvasAgg(figure)
+    assert r'<\$1 & "\N" \$2>' in plot_tree(model, ax=figure.subplots())[0].get_text()
+
+
 def test_the_nodes_show_no_inner_workings():
     ours, other = (
         {name for name in dir(kind(max_depth=1).fit(X, Y).tree_) if not name.startswith("_")}
