@@ -111,6 +111,14 @@ def test_separable_classes_over_many_rounds(loss):
     assert_allclose(model.predict_proba([[0], [3]]), np.eye(2), atol=1e-100)
 
 
+@pytest.mark.parametrize("y", [[0, 1], [0, 1, 2]])
+def test_log_probabilities_stay_finite(y):
+    rows = np.c_[y]
+    model = GradientBoostingClassifier(n_estimators=1, learning_rate=1000).fit(rows, y)
+    # With q classes, the Newton steps put a row's own score q above the others.
+    assert_allclose(model.predict_log_proba(rows), 1000 * len(y) * (np.eye(len(y)) - 1))
+
+
 @pytest.mark.parametrize("container", [sparse.csr_array, sparse.csc_array, sparse.csc_matrix])
 @pytest.mark.parametrize(
     ("kind", "y"), [(GradientBoostingRegressor, Y), (GradientBoostingClassifier, LABELS)]

@@ -8,18 +8,13 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from skcours._core.estimator.docs import with_docs
 from skcours._core.estimator.parameters import OneOf, Real, has_methods
+from skcours._core.estimator.posterior import log_posteriors, posteriors
 from skcours._core.estimator.public import public
 from skcours._core.estimator.validation import check_queries, check_vector, encode_labels
 from skcours._core.trees.parameters import DOCS
 from skcours._core.typing import Array, Data
 from skcours.ensemble._gradient.base import BaseGradientBoosting
-from skcours.ensemble._gradient.losses import (
-    Exponential,
-    Huber,
-    LogLoss,
-    Loss,
-    Pinball,
-)
+from skcours.ensemble._gradient.losses import Exponential, Huber, LogLoss, Loss, Pinball
 
 _DOCS = {
     "boosting": f"""\
@@ -222,11 +217,11 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
             In the order of `classes_`.
         """
         scores = self._scores(check_queries(self, X))
-        return self._make_loss().probabilities(scores)
+        return posteriors(self._make_loss().log_odds(scores))
 
     @with_docs(DOCS)
     def predict_log_proba(self, X: Data) -> Array:
-        """Compute the logarithm of `predict_proba`.
+        """Compute the logarithm of `predict_proba`, which stays finite where that underflows.
 
         Parameters
         ----------
@@ -237,7 +232,8 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return np.log(self.predict_proba(X))
+        scores = self._scores(check_queries(self, X))
+        return log_posteriors(self._make_loss().log_odds(scores))
 
     @with_docs(DOCS)
     def staged_decision_function(self, X: Data) -> Iterator[Array]:
@@ -283,7 +279,7 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
             In the order of `classes_`.
         """
         for scores in self._staged_scores(X):
-            yield self._make_loss().probabilities(scores)
+            yield posteriors(self._make_loss().log_odds(scores))
 
     @with_docs(DOCS)
     def apply(self, X: Data) -> Array:

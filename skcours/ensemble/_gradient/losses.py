@@ -147,10 +147,12 @@ class LogLoss(Loss):
             return special.logit(shares[:, 1:])
         return np.log(shares) - np.log(shares).mean(axis=1, keepdims=True)
 
-    def probabilities(self, scores: Array) -> Array:
+    def log_odds(self, scores: Array) -> Array:
+        """Of each class against the likeliest, in shape (n_classes, n_rows)."""
         if self.n_classes == 2:
-            return special.expit(scores * [-1, 1])
-        return special.softmax(scores, axis=1)
+            return np.minimum([[-1], [1]] * scores.T, 0)
+        odds = scores.T.copy()
+        return np.subtract(odds, odds.max(axis=0), out=odds)
 
     def residuals(self, y: Array, scores: Array, weights: Array) -> Array:
         return _log_loss(y, scores, np.full(len(y), -1.0))[1]
@@ -179,8 +181,8 @@ class Exponential(LogLoss):
     def scores_of(self, model: Any, X: Any) -> Array:
         return super().scores_of(model, X) / 2
 
-    def probabilities(self, scores: Array) -> Array:
-        return super().probabilities(2 * scores)
+    def log_odds(self, scores: Array) -> Array:
+        return super().log_odds(2 * scores)
 
     def residuals(self, y: Array, scores: Array, weights: Array) -> Array:
         return ((2 * y - 1) * self.of_rows(y, scores))[None]
