@@ -105,6 +105,7 @@ def test_storage_and_arranger_change_nothing(seed, criterion, splitter, max_feat
     with forced("matrix_free"):
         assert_same_tree(model.fit(sparse.csc_array(X), y, weights).tree_, expected)
     X[:, 1::2][rng.random((n_rows, 6)) < 0.2] = np.nan
+    X = np.pad(X, [(0, 0), (0, 12)])  # mostly zeros, so that random splits take any arranger
     expected = model.fit(X, y, weights).tree_
     for route in ("matrix_free", "screened"):
         with forced(route):
@@ -178,6 +179,14 @@ class TestHardCases:
     def test_targets_whose_sums_overflow_are_refused(self):
         with pytest.raises(ValueError, match="too large"):
             DecisionTreeRegressor().fit([[0], [1]], [-1e308, 1e308])
+
+    def test_weights_whose_sum_overflows_are_refused(self):
+        with pytest.raises(ValueError, match="sample_weight holds values too large"):
+            DecisionTreeRegressor().fit([[0], [1]], [0, 1], [1e308, 1e308])
+
+    def test_pruning_refuses_impurities_that_overflow(self):
+        with pytest.raises(ValueError, match="y holds values too large"):
+            DecisionTreeRegressor(ccp_alpha=1).fit([[0], [1]], [0, 1e200])
 
     def test_a_sentinel_target_does_not_blunt_the_other_splits(self):
         X = np.random.default_rng(0).normal(size=(200, 2))

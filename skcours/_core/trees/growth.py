@@ -117,11 +117,9 @@ class Features:
         """
         draws_few = _SORTS_A_PARTITION * growth.max_features < self.X.shape[1]
         is_plain = isinstance(self.X, np.ndarray) and self.is_categorical is None
-        if takes("matrix_free", False):
-            return partial(Gathered, self.ranks)
         if growth.is_random and is_plain and takes("screened", self.share_off_mode > _DENSE_SHARE):
             return partial(Unsorted, Columns(self.X, sorts=False))
-        if draws_few:
+        if takes("matrix_free", draws_few):
             return partial(Gathered, self.ranks)
         return partial(Partitioned, self.columns, self.max_threads, consumes=last_use)
 
@@ -143,4 +141,6 @@ class Grower:
 
     def grow(self, weights: Array, seed: int, leaves: Array | None = None) -> Tree:
         """A tree on the rows of positive weight, each of whose leaves is written to `leaves`."""
-        return Tree(self._builder.grow(weights, seed, leaves), *self._shape)
+        arrays = self._builder.grow(weights, seed, leaves)
+        check_no_overflow(arrays["weights"][0], "sample_weight")
+        return Tree(arrays, *self._shape)

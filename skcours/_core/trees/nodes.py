@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from skcours._core.estimator.containers import csr_type
-from skcours._core.estimator.validation import check_matrix
+from skcours._core.estimator.validation import check_matrix, check_no_overflow
 from skcours._core.trees.builder import NODE
 from skcours._core.trees.structure import (
     average_upwards,
@@ -280,8 +280,9 @@ class Tree(Nodes):
         return totals / totals.sum() if normalize and totals.any() else totals
 
     def _risks(self) -> Array:
-        weights = self._arrays["weights"]
-        return weights / weights[0] * self._arrays["impurity"]
+        weights, impurity = self._arrays["weights"], self._arrays["impurity"]
+        check_no_overflow(impurity, "y")
+        return weights / weights[0] * impurity
 
     def apply(self, X: Data) -> Array:
         """The leaf of each row of a numeric X."""
