@@ -4,8 +4,6 @@ from functools import cache
 from inspect import signature
 from typing import Any
 
-import numpy as np
-
 from skcours._convert import categories
 from skcours._convert.bridge import Bridge, copy_attributes, for_each
 from skcours._convert.nodes import compiled_tree, node_fields, set_numeric
@@ -62,12 +60,9 @@ def _member_like(source: Any, cls: type) -> Any:
 
 
 def export_member(ours: Any, cls: type) -> Any:
-    """In scikit-learn a member is fitted on codes, of the classes and of the categories."""
+    """In scikit-learn a member is fitted on the codes of the categories."""
     theirs = _member_like(ours, cls)
     theirs.tree_ = _export_nodes(ours)
-    if hasattr(ours, "classes_"):
-        codes = [np.arange(float(count)) for count in np.atleast_1d(ours.n_classes_)]
-        theirs.classes_ = codes[0] if ours.n_outputs_ == 1 else codes
     set_numeric(theirs)
     if ours.is_categorical_ is not None:
         theirs.is_categorical_ = ours.is_categorical_
@@ -76,11 +71,11 @@ def export_member(ours: Any, cls: type) -> Any:
 
 
 def adopt_member(theirs: Any, cls: type, ensemble: Any = None) -> Any:
-    """Ours knows the classes and the categories of its `ensemble`, if that is a forest."""
+    """Ours knows the categories of its `ensemble`, if that is a forest."""
     ours = _member_like(theirs, cls)
     ours.tree_, ours.is_categorical_, ours.categories_ = _adopt_nodes(theirs), None, None
     if ensemble is not None:
-        copy_attributes(ensemble, ours, ["classes_", "is_categorical_", "categories_"])
+        copy_attributes(ensemble, ours, ["is_categorical_", "categories_"])
     return ours
 
 

@@ -83,6 +83,23 @@ def test_threads_and_warm_starts_change_no_bit(cls):
         assert_array_equal(answers(forest, X + 0.1), expected)
 
 
+@pytest.mark.parametrize("y", [2 * LABELS - 1, np.c_[2 * LABELS - 1, 5 + (Y > 14)]], ids=np.ndim)
+def test_the_trees_predict_positions_among_the_classes(y):
+    ours, other = (
+        cls(1, bootstrap=False).fit(X, y)
+        for cls in (RandomForestClassifier, theirs.RandomForestClassifier)
+    )
+    assert_array_equal(ours[0].predict(X), other[0].predict(X), strict=True)
+    assert repr(ours.n_classes_) == repr(other.n_classes_)
+    assert repr(ours[0].n_classes_) == repr(other[0].n_classes_)
+    assert set(ours.estimator_params) == {*other.estimator_params, "categorical_features"}
+
+
+def test_a_sample_too_large_for_the_machine_is_refused():
+    with pytest.raises(MemoryError, match="Lower max_samples"):
+        RandomForestRegressor(max_samples=0.5).fit(X, Y, np.full(len(X), 1e13))
+
+
 def test_a_warm_start_refuses_other_classes():
     forest = RandomForestClassifier(2, warm_start=True).fit(X, LABELS)
     with pytest.raises(ValueError, match="same classes_"):

@@ -28,6 +28,7 @@ from skcours._core.estimator.parameters import (
 )
 from skcours._core.estimator.rollback import all_or_nothing
 from skcours._core.estimator.validation import check_weights
+from skcours._core.runtime.memory import check_memory
 from skcours._core.runtime.progress import Progress
 from skcours._core.runtime.warning import warn
 from skcours._core.trees.estimator import (
@@ -58,9 +59,7 @@ from skcours.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 Grow = Callable[[Plantation, Sequence[int], Progress], list[Tree]]
 # What a forest's trees know of the data.
-_INHERITED = (
-    *("n_features_in_", "n_outputs_", "classes_", "n_classes_", "is_categorical_", "categories_"),
-)
+_INHERITED = ("n_features_in_", "n_outputs_", "is_categorical_", "categories_")
 _OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
 
 
@@ -77,6 +76,8 @@ class BaseForest(MembersMixin, PathMixin, TreeInput):
     _path_parameters = frozenset({*GROWTH_RULES, "criterion", "n_estimators"})
     _tree_class: Any
     _splitter = "best"
+    #: The parameters that the forest passes to its trees.
+    estimator_params = ("criterion", *TREE_RULES)
 
     @all_or_nothing
     @with_docs(DOCS)
@@ -112,6 +113,7 @@ class BaseForest(MembersMixin, PathMixin, TreeInput):
         """The columns are sorted once. A smaller or a pruned forest is a part of the largest."""
         first = models[0]
         earlier = list(getattr(first, "estimators_", [])) if first.warm_start else []
+        before = dict(vars(first))
         if sparse.issparse(y):
             raise ValueError("A sparse multilabel-indicator for y is not supported.")
         features, labels, targets = first._read_training(X, y, first._max_threads())
@@ -120,7 +122,9 @@ class BaseForest(MembersMixin, PathMixin, TreeInput):
                 "A column-vector y was passed when a 1d array was expected. Ravel it.",
                 DataConversionWarning,
             )
-        first._check_settings(earlier)
+        first._check_bootstrap()
+        if earlier:
+            first._check_warm_start(before)
         sampling = first._sampling_of(first._row_weights(sample_weight, labels, targets), labels)
         first._sampling = tuple(sampling)
         n_most = max(model.n_estimators for model in models)
@@ -144,8 +148,7 @@ class BaseForest(MembersMixin, PathMixin, TreeInput):
     ) -> Self:
         """Take as many of the new trees, with their seeds, as are still wanted."""
         self.estimator_ = self.estimator
-        inherited = {name: vars(self)[name] for name in _INHERITED if name in vars(self)}
-        inherited["max_features_"] = plantation.growth.max_features
+        inherited = self._inherited() | {"max_features_": plantation.growth.max_features}
         copy = fitted_copies(self.estimator_, **inherited)
         self.estimators_ = earlier + [
             copy(tree_=tree._pruned(self.ccp_alpha), random_state=seed)
@@ -158,6 +161,9 @@ class BaseForest(MembersMixin, PathMixin, TreeInput):
                 self.__dict__.pop(name, None)
         return self
 
+    def _inherited(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _INHERITED}
+
     def _balances_each_tree(self) -> bool:
         return self.bootstrap and getattr(self, "class_weight", None) == "balanced_subsample"
 
@@ -167,25 +173,26 @@ class BaseForest(MembersMixin, PathMixin, TreeInput):
     @property
     def estimator(self) -> Any:
         """An unfitted tree with the parameters of the forest's."""
-        names = [*TREE_RULES.keys() - {"random_state"}, "criterion"]
-        return self._tree_class(splitter=self._splitter, **{n: getattr(self, n) for n in names})
+        shared = {name: getattr(self, name) for name in self.estimator_params}
+        return self._tree_class(splitter=self._splitter, **shared | {"random_state": None})
 
-    def _check_settings(self, earlier: list[Any]) -> None:
+    def _check_bootstrap(self) -> None:
         if not self.bootstrap and self.max_samples is not None:
             raise ValueError("`max_sample` cannot be set if `bootstrap=False`.")
         if not self.bootstrap and self.oob_score:
             raise ValueError("Out of bag estimation only available if bootstrap=True.")
-        if not earlier:
-            return
-        if self.n_estimators < len(earlier):
+
+    def _check_warm_start(self, before: dict[str, Any]) -> None:
+        """`before` holds the attributes as the last fit left them."""
+        if self.n_estimators < len(self):
             raise ValueError(
                 f"n_estimators={self.n_estimators} must be larger or equal to "
-                f"len(estimators_)={len(earlier)} when warm_start==True."
+                f"len(estimators_)={len(self)} when warm_start==True."
             )
-        if self.n_estimators == len(earlier):
+        if self.n_estimators == len(self):
             warn("Warm-start fitting without increasing n_estimators does not fit new trees.")
-        for name in _INHERITED:
-            if not _same(getattr(self, name, None), getattr(earlier[0], name, None)):
+        for name in before.keys() & {*_INHERITED, "classes_"}:
+            if not _same(getattr(self, name), before[name]):
                 raise ValueError(f"warm_start needs data that give the same {name} as before.")
 
     def _row_weights(self, sample_weight: Data, labels: Array, targets: Targets) -> Array | None:
@@ -200,6 +207,7 @@ class BaseForest(MembersMixin, PathMixin, TreeInput):
                     f"The fractional value max_samples={self.max_samples!r} results in a low "
                     f"number ({n_draws}) of bootstrap samples. Pass `max_samples` as an integer."
                 )
+        check_memory(12.0 * n_draws, f"A sample of {n_draws:,} rows", "Lower max_samples.")
         return Sampling(n_rows, int(n_draws) if self.bootstrap else None, weights)
 
     def _score_out_of_bag(self, features: Features, targets: Targets) -> None:
@@ -312,6 +320,18 @@ class ForestClassifier(ClassifierMixin, BaseForest):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+    def _encode_classes(self, y: Array) -> Targets:
+        targets = super()._encode_classes(y)
+        self.n_classes_ = self.n_classes_.tolist()
+        return targets
+
+    def _inherited(self) -> dict[str, Any]:
+        """A tree's classes are the positions of the forest's, as floats."""
+        counts = np.array(self.n_classes_, np.intp)
+        codes = [np.arange(float(count)) for count in counts.flat]
+        classes = codes if self.n_outputs_ > 1 else codes[0]
+        return super()._inherited() | {"classes_": classes, "n_classes_": counts[()]}
 
     def _row_weights(self, sample_weight: Data, labels: Array, targets: Targets) -> Array | None:
         is_preset = isinstance(self.class_weight, str)

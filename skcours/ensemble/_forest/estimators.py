@@ -35,7 +35,7 @@ class_weight : dict, list of dicts, "balanced" or "balanced_subsample", default=
     classes equal weights: in all the rows, or in each tree's sample.""",
     "forest": """\
 estimators_ : list of decision trees
-    The fitted trees.
+    The fitted trees. Those of a classifier predict positions in `classes_`.
 estimator_ : decision tree
     An unfitted one with their parameters.
 estimators_samples_ : list of ndarrays
