@@ -207,7 +207,7 @@ class BaseForest(MembersMixin, PathMixin, TreeInput):
                     f"The fractional value max_samples={self.max_samples!r} results in a low "
                     f"number ({n_draws}) of bootstrap samples. Pass `max_samples` as an integer."
                 )
-        check_memory(12.0 * n_draws, f"A sample of {n_draws:,} rows", "Lower max_samples.")
+        check_memory(12 * int(n_draws), f"A sample of {n_draws:,} rows", "Lower max_samples.")
         return Sampling(n_rows, int(n_draws) if self.bootstrap else None, weights)
 
     def _score_out_of_bag(self, features: Features, targets: Targets) -> None:
