@@ -21,6 +21,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
 from skcours._core.estimator.validation import is_foreign_array
+from skcours._core.estimator.versions import with_added_parameters
 from skcours._switch.namesakes import absence, original, replaced, replacement, unwrapped
 from skcours._switch.partial_dependence import by_recursion
 from skcours._switch.report import note
@@ -118,7 +119,7 @@ class _StandIn:
             object.__setattr__(self, "__class__", original(type(self)))
             self.__setstate__(state)
         else:
-            super().__setstate__(state)  # type: ignore[misc]
+            super().__setstate__(with_added_parameters(type(self), state))  # type: ignore[misc]
 
 
 def _is_fitted_name(name: str) -> bool:

@@ -14,11 +14,13 @@ import numpy as np
 from scipy import sparse
 
 import skcours
-from tests.contract.problems import Recipe, answers
-from tests.contract.roster import roster
+from skcours.ensemble import ExtraTreesClassifier
+from tests.contract.problems import Recipe, answers, takes_sparse
+from tests.contract.roster import Traits, roster
 from tests.public_api import public_objects
 
 FOLDER = Path(__file__).parent / skcours.__version__.partition(".dev")[0]
+SMALL = Recipe(n_rows=30, n_columns=3)
 
 
 def signature_of(function):
@@ -58,12 +60,11 @@ def fitted_numbers(model):
     return found
 
 
-def record(traits):
-    problem = Recipe(n_rows=30, n_columns=3).problem(traits)
+def record(model, problem, warns=()):
     with warnings.catch_warnings():
-        for category in traits.warns:
+        for category in warns:
             warnings.simplefilter("ignore", category)
-        model = traits.make().fit(problem.X, problem.y)
+        model.fit(problem.X, problem.y)
     return {
         "model": model,
         "X": problem.X,
@@ -74,13 +75,44 @@ def record(traits):
     }
 
 
+def records(entries):
+    """One for each code path, and for the first also on sparse rows, which may be kept so."""
+    found = [record(each.make(), SMALL.problem(each), each.warns) for each in entries]
+    if takes_sparse(first := entries[0]):
+        found.append(record(first.make(), SMALL.problem(first).map(sparse.csr_array), first.warns))
+    return found
+
+
+def with_categories_and_gaps(X):
+    X = np.c_[X, np.floor(np.abs(3 * X[:, 0])) % 4]
+    X[::5, 1] = np.nan
+    return X
+
+
+def special_records():
+    """Models that no entry of the roster gives: those made under the patch, and mixed trees."""
+    problem = SMALL.problem(Traits("LogisticRegression"))
+    forest = ExtraTreesClassifier(3, categorical_features=[3], random_state=0)
+    skcours.patch()
+    try:
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.naive_bayes import GaussianNB
+    finally:
+        skcours.unpatch()
+    return [
+        record(forest, problem.map(with_categories_and_gaps)),
+        record(GaussianNB(), problem),
+        record(LogisticRegression(), problem),
+    ]
+
+
 def store(folder):
     folder.mkdir(exist_ok=True)
     lines = [f"{json.dumps(path)}: {json.dumps(names)}" for path, names in interface().items()]
     (folder / "interface.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
     for name, entries in roster().items():
-        records = [record(traits) for traits in entries]
-        (folder / f"{name}.pkl").write_bytes(pickle.dumps(records, protocol=4))
+        (folder / f"{name}.pkl").write_bytes(pickle.dumps(records(entries), protocol=4))
+    (folder / "special.pickle").write_bytes(pickle.dumps(special_records(), protocol=4))
 
 
 if __name__ == "__main__":

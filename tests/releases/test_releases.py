@@ -21,6 +21,17 @@ def label(path):
     return f"{path.parent.name}-{path.stem}"
 
 
+def assert_is_as_recorded(record):
+    found = answers(record["model"], record["queries"])
+    assert_agree({name: found[name] for name in record["answers"]}, record["answers"], 1e-9)
+    numbers = fitted_numbers(record["model"])
+    for name, expected in record["attributes"].items():
+        if expected.dtype.kind == "f":
+            assert_allclose(numbers[name], expected, rtol=1e-9, atol=1e-12, err_msg=name)
+        else:
+            assert_array_equal(numbers[name], expected, err_msg=name)
+
+
 # A wrapped estimator of scikit-learn's warns whenever its version differs.
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("path", sorted(HERE.glob("*/*.pkl")), ids=label)
@@ -28,20 +39,20 @@ def test_stored_models_load_whole(path):
     for record in pickle.loads(path.read_bytes()):
         model = record["model"]
         assert type(model) is public_estimators()[path.stem]
-        found = answers(model, record["queries"])
-        assert_agree({name: found[name] for name in record["answers"]}, record["answers"], 1e-9)
-
-        numbers = fitted_numbers(model)
-        for name, expected in record["attributes"].items():
-            if expected.dtype.kind == "f":
-                assert_allclose(numbers[name], expected, rtol=1e-9, atol=1e-12, err_msg=name)
-            else:
-                assert_array_equal(numbers[name], expected, err_msg=name)
+        assert_is_as_recorded(record)
 
         # A parameter or an attribute added since then needs a migration in `__setstate__`.
         with warnings.catch_warnings(action="ignore"):
             fresh = clone(model).fit(record["X"], record["y"])
         assert fresh.__getstate__().keys() <= vars(model).keys()
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("*/special.pickle")), ids=label)
+def test_patched_models_and_mixed_trees_load(path):
+    for record in pickle.loads(path.read_bytes()):
+        assert_is_as_recorded(record)
+        # A later scikit-learn may have given the patched class further parameters.
+        assert clone(record["model"]).get_params() == record["model"].get_params()
 
 
 def still_takes(old, new):
