@@ -21,8 +21,6 @@ from skcours._core.runtime.warning import warn
 from skcours._core.typing import Array, Data, Matrix
 
 _MINKOWSKI_NAMES = {1: "manhattan", 2: "euclidean", inf: "chebyshev"}
-
-
 _ROW_CHECKS: dict[str, Any] = {"accept_sparse": "csr", "order": "C", "dtype": FLOAT_DTYPES}
 
 
@@ -243,7 +241,8 @@ class KNeighborsBase(NeighborsBase):
     def _vote_weights(self, distances: Array) -> Array:
         """The weight of each neighbour; those of a query have a sum other than 0."""
         if callable(self.weights):
-            weights = np.asarray(self.weights(distances), dtype=float)
+            # It may write to its argument, whose distances serve other numbers of neighbours too.
+            weights = np.asarray(self.weights(distances.copy()), dtype=float)
             if not np.isfinite(weights).all():
                 raise ValueError("The `weights` function returned NaN or infinity.")
             if not weights.sum(axis=1).all():

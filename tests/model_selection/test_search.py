@@ -207,6 +207,21 @@ def test_several_metrics_a_callable_scorer_and_a_callable_refit():
     assert found.best_params_ == expected.best_params_
 
 
+@pytest.mark.parametrize("routing", [False, True])
+def test_functions_that_overwrite_their_arguments_spoil_no_other_candidate(routing):
+    def relative_error(truth, predicted):
+        truth += 10
+        return np.abs(1 - (predicted + 10) / truth).mean()
+
+    def softened_inverse(distances):
+        distances += 1
+        return 1 / distances
+
+    model, grid = KNeighborsRegressor(weights=softened_inverse), {"n_neighbors": [2, 5, 9]}
+    with config_context(enable_metadata_routing=routing):
+        compare(model, grid, X, TARGET, options={"scoring": make_scorer(relative_error)})
+
+
 @needs_sklearn(7, "a search's scorer gets no weights")
 def test_groups_and_weights():
     options = {"cv": theirs.GroupKFold(3)}

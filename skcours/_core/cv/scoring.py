@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence, Sized
+from copy import copy
 from functools import cache, partial, wraps
 from typing import Any
 
@@ -121,6 +122,7 @@ def weighted_score(
     scorer: Callable, model: Any, X: Data, y: Data, metadata: dict[str, Any], label: str = ""
 ) -> Any:
     """The scorer's verdict. If it cannot use a `sample_weight`, warn and score without."""
+    y = copy(y)  # a user's metric may write to it, and it serves other candidates too
     if "sample_weight" in metadata:
         try:
             return scorer(model, X, y, **metadata)

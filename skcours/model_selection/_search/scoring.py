@@ -120,7 +120,7 @@ def _score(metric: Metric, node: Node, model: Any, stand_in: Any, rows: Rows, si
     X, given = rows.queries.get(side), given_to(metric.keywords, metadata)
     if metric.reads == "response":
         if get_config()["enable_metadata_routing"]:
-            return metric.scorer(stand_in, X, y, **given)
+            return metric.scorer(stand_in, X, scratch_copy(y), **given)
         return weighted_score(metric.scorer, stand_in, X, y, given, metric.label)
     target = () if y is None else (y,)
     if metric.reads == "pipeline":
