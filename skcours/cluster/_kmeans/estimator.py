@@ -4,17 +4,10 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import (
-    BaseEstimator,
-    ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
-    TransformerMixin,
-)
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 
 from skcours._core.design.moments import ColumnMoments, column_moments
-from skcours._core.estimator.containers import cast_result
 from skcours._core.estimator.parameters import ARRAY_LIKE, BOOLEAN, CALLABLE, check_parameters
 from skcours._core.estimator.public import public
 from skcours._core.estimator.rollback import all_or_nothing
@@ -22,22 +15,19 @@ from skcours._core.estimator.validation import (
     FLOAT_DTYPES,
     check_input,
     check_matrix,
-    check_no_overflow,
-    check_queries,
     check_weights,
 )
-from skcours._core.kernels.kernel import Kernel, check_resolution
-from skcours._core.pairwise.few import FEW_ROWS, kernel_block
+from skcours._core.kernels.kernel import check_resolution
 from skcours._core.runtime import machine
 from skcours._core.runtime.threads import thread_count
 from skcours._core.runtime.warning import warn
 from skcours._core.typing import Array, Data, Matrix
+from skcours.cluster._kmeans.base import NearestCentre
 from skcours.cluster._kmeans.centred_rows import CentredRows, Coordinates
 from skcours.cluster._kmeans.driver import check_room_for_centres, run_kmeans
 from skcours.cluster._restarts import (
     SHARED_RULES,
     START_NAMES,
-    Descent,
     Start,
     best_descent,
     check_enough_rows,
@@ -50,16 +40,13 @@ from skcours.cluster._restarts import (
 _PASSES_PER_RUN = 20
 
 
-_SQUARED_DISTANCE = Kernel("sqeuclidean")
-
-
 @public
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class KMeans(NearestCentre):
     """Partition rows around k means.
 
     It seeks a local minimum of the within-cluster sum Σᵢ wᵢ ‖xᵢ − m(i)‖², where m(i) is the
-    centre of the cluster of row i. From one start or seed, Lloyd's algorithm gives the clusters
-    of scikit-learn's ``KMeans``, whatever the number of threads.
+    centre of the cluster of row i. On float64 rows, and from one start or seed, Lloyd's algorithm
+    gives scikit-learn's clusters, unless rounding decides a tie or a cluster empties.
 
     Parameters
     ----------
@@ -204,31 +191,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         compiled = rows.pass_cost - 20 * machine.CALL_COST
         parallel = machine.repays_threads(_PASSES_PER_RUN * len(starts) * compiled)
         best = best_descent(self, run, starts, parallel=parallel)
-
-        # Labels come from the centres as they are published, so that `predict` agrees with them.
-        centres = coordinates.inverse_transform(best.solution, X.dtype)
-        if not kept.all():
-            rows = CentredRows(X, weights, Coordinates.of(X, [centres]), n_clusters)
-        labels, within = rows.label(rows.coordinates.transform(centres))
-        self._adopt(centres, best, labels, within, moments)
-        self._warn_of_empty_clusters(np.bincount(labels, weights))
+        self._adopt_on(X, weights, rows, best.solution, best, moments)
+        self._warn_of_empty_clusters(np.bincount(self.labels_, weights))
         return self
 
     def _max_shift(self, moments: ColumnMoments, n_features: int) -> float:
         """`tol` in the units of the data, whose empty columns `moments` may leave out."""
         return self.tol * moments.variance.sum() / n_features
-
-    def _adopt(
-        self, centres: Array, run: Descent, labels: Array, within: Array, moments: ColumnMoments
-    ) -> None:
-        """Become the model with these centres, wherever the rows were summed."""
-        with np.errstate(over="ignore"):
-            self.total_sum_ = float(moments.total_weight * moments.variance.sum())
-        check_no_overflow(self.total_sum_)
-        self.cluster_centers_, self.labels_ = centres, labels
-        self.within_sums_, self.inertia_ = within, float(within.sum())
-        self.between_sum_ = max(self.total_sum_ - self.inertia_, 0.0)
-        self.objective_curve_, self.n_iter_ = np.array(run.curve), len(run.curve)
 
     def _warn_of_empty_clusters(self, masses: Array) -> None:
         if (n_found := np.count_nonzero(masses)) < self.n_clusters:
@@ -259,94 +228,3 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         if start.shape[1] != n_features:
             raise ValueError(f"{mismatch} features of the data {n_features}.")
         return Start(centres=start)
-
-    def fit_predict(self, X: Data, y: Data = None, sample_weight: Data = None) -> Array:
-        """Find the clusters, and return ``labels_``. The parameters are those of ``fit``."""
-        return self.fit(X, sample_weight=sample_weight).labels_
-
-    def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Array:
-        """Find the clusters, and return ``transform(X)``. The parameters are those of ``fit``."""
-        return self.fit(X, sample_weight=sample_weight).transform(X)
-
-    def predict(self, X: Data) -> Array:
-        """Give each row its nearest centre.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Positions in ``cluster_centers_``.
-        """
-        X = check_queries(self, X)
-        if X.shape[0] <= FEW_ROWS and isinstance(X, np.ndarray):
-            squares = kernel_block(_SQUARED_DISTANCE, X, self._checked_centres(X))
-            if 1e-280 < squares.max() < 1e280:
-                return squares.argmin(axis=1).astype(np.int32)
-        rows, centres = self._beside_centres(X)
-        return rows.assign(centres, labels_only=True).labels
-
-    def transform(self, X: Data) -> Array:
-        """Measure each row's distance to each centre.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_clusters)
-            Euclidean distances, not squared.
-        """
-        X = check_queries(self, X)
-        rows, centres = self._beside_centres(X)
-        squares = rows.squared_distances(centres)
-        return cast_result(np.sqrt(squares, out=squares), X.dtype)
-
-    def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
-        """Minus the weighted sum of squared distances from rows to their nearest centres.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_samples,), optional
-            The weight of each row.
-
-        Returns
-        -------
-        float
-            Higher is better.
-        """
-        rows, centres = self._beside_centres(check_queries(self, X), sample_weight)
-        return -rows.assign(centres).inertia
-
-    def _beside_centres(self, X: Matrix, sample_weight: Data = None) -> tuple[CentredRows, Array]:
-        """Validated rows and the fitted centres, in common coordinates."""
-        centres, weights = self._checked_centres(X), check_weights(sample_weight, X.shape[0])
-        rows = CentredRows(X, weights, Coordinates.of(X, [centres]), len(centres))
-        return rows, rows.coordinates.transform(centres)
-
-    def _checked_centres(self, X: Matrix) -> Array:
-        centres = np.asarray(self.cluster_centers_)
-        if centres.ndim != 2 or centres.shape[1] != X.shape[1] or len(centres) == 0:
-            raise ValueError(
-                f"cluster_centers_ has shape {centres.shape}; expected (n_clusters, {X.shape[1]})."
-            )
-        return centres
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

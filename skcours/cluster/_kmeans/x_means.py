@@ -16,9 +16,9 @@ from skcours._core.runtime.memory import check_memory
 from skcours._core.runtime.progress import Progress
 from skcours._core.runtime.warning import warn
 from skcours._core.typing import Data
+from skcours.cluster._kmeans.base import NearestCentre
 from skcours.cluster._kmeans.centred_rows import CentredRows, Coordinates
 from skcours.cluster._kmeans.driver import check_room_for_centres
-from skcours.cluster._kmeans.estimator import KMeans
 from skcours.cluster._kmeans.x_means_search import Search
 from skcours.cluster._restarts import SHARED_RULES
 
@@ -27,7 +27,7 @@ _PASSES = 50
 
 
 @public
-class XMeans(KMeans):
+class XMeans(NearestCentre):
     """k-means that chooses the number of clusters by the Bayesian information criterion.
 
     It seeks the partition of lowest ``BIC = −2 log L + k (p + 1) log n``. In the likelihood L each
@@ -149,11 +149,8 @@ class XMeans(KMeans):
             search = Search(rows, moments, rng, line.update, max_iter=self.max_iter, tol=self.tol)
             best = search.best(least, most)
 
-        centres = coordinates.inverse_transform(best.centres, X.dtype)
-        if not kept.all():
-            rows = CentredRows(X, weights, Coordinates.of(X, [centres]), len(centres))
-        self._adopt(centres, best.run, *rows.label(rows.coordinates.transform(centres)), moments)
-        self.n_clusters_, self.bic_ = len(centres), best.bic
+        self._adopt_on(X, weights, rows, best.centres, best.run, moments)
+        self.n_clusters_, self.bic_ = len(best.centres), best.bic
         self.cluster_counts_ = np.array(sorted(search.scores))
         self.bic_curve_ = np.array([search.scores[k] for k in self.cluster_counts_])
         if not best.run.converged:
