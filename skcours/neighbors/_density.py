@@ -1,6 +1,5 @@
 """The Parzen estimate of a density."""
 
-from collections.abc import Iterator, Sequence
 from math import log
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skcours._core.cv.path import PathMixin, copy_fit
+from skcours._core.cv.path import OneFitPath
 from skcours._core.estimator.containers import as_dense
 from skcours._core.estimator.parameters import (
     BOOLEAN,
@@ -39,7 +38,7 @@ from skcours.neighbors._windows import draw_offsets, log_integral
 
 
 @public
-class KernelDensity(PathMixin, BaseEstimator):
+class KernelDensity(OneFitPath, BaseEstimator):
     """The Parzen estimate of a density: the mean of a window around each training row.
 
     With h the bandwidth and p the number of features::
@@ -156,31 +155,18 @@ class KernelDensity(PathMixin, BaseEstimator):
         self._fit_X, self._weights = X, weights
         self._metric, self._metric_params = self.metric, dict(self.metric_params or {})
         self._prepare()
-        self._settle_bandwidth()
+        self._settle_path_parameters()
         return self
 
     def _prepare(self) -> None:
         space = Distances(self._fit_X, self._metric, self._metric_params)
         self._sums = WindowSums(NeighborSearch(space), self._weights)
 
-    def _settle_bandwidth(self) -> None:
-        self.bandwidth_: Any = self.bandwidth
-        if isinstance(self.bandwidth, str):
-            n, p = self._fit_X.shape
-            self.bandwidth_ = (n if self.bandwidth == "scott" else n * (p + 2) / 4) ** (
-                -1 / (p + 4)
-            )
-
-    @classmethod
-    def _fit_path(
-        cls, models: Sequence[Self], X: Data, y: Data = None, sample_weight: Data = None
-    ) -> Iterator[Self]:
-        """One tree serves every window."""
-        first = models[0].fit(X, sample_weight=sample_weight)
-        for model in models[1:]:
-            copy_fit(first, model)
-            model._settle_bandwidth()
-        yield from models
+    def _settle_path_parameters(self) -> None:
+        n, p = self._fit_X.shape
+        rules = {"scott": n, "silverman": n * (p + 2) / 4}
+        h = self.bandwidth
+        self.bandwidth_ = rules[h] ** (-1 / (p + 4)) if isinstance(h, str) else h
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_sums"}

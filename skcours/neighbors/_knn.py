@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 
-from skcours._core.cv.path import PathMixin, copy_fit
+from skcours._core.cv.path import OneFitPath
 from skcours._core.estimator.containers import as_dense
 from skcours._core.estimator.parameters import check_parameters
 from skcours._core.estimator.public import public
@@ -22,7 +22,7 @@ from skcours._core.typing import Array, Data
 from skcours.neighbors._base import KNeighborsBase
 
 
-def class_votes(codes: Array, weights: Array, n_classes: int) -> Array:
+def _class_votes(codes: Array, weights: Array, n_classes: int) -> Array:
     """For each row of neighbours' classes and weights, the total weight of each class."""
     cells = codes + n_classes * np.arange(len(codes))[:, None]
     return np.bincount(cells.ravel(), weights.ravel(), len(codes) * n_classes).reshape(
@@ -32,7 +32,7 @@ def class_votes(codes: Array, weights: Array, n_classes: int) -> Array:
 
 def class_shares(codes: Array, weights: Array, n_classes: int) -> Array:
     """Each class's share of the votes. Dividing by their own sum keeps every share within 1."""
-    votes = class_votes(codes, weights, n_classes)
+    votes = _class_votes(codes, weights, n_classes)
     return votes / votes.sum(axis=1, keepdims=True)
 
 
@@ -40,7 +40,7 @@ def plurality(codes: Array, weights: Array, n_classes: int) -> Array:
     """The class of most weight in each row, the first among equals, in memory O(rows × k)."""
     step = max(codes.size, L3_BYTES // 32) // n_classes
     tables = (
-        class_votes(codes[rows], weights[rows], n_classes) for rows in row_slices(len(codes), step)
+        _class_votes(codes[rows], weights[rows], n_classes) for rows in row_slices(len(codes), step)
     )
     return np.concatenate([votes.argmax(axis=1) for votes in tables])
 
@@ -53,17 +53,10 @@ def weighted_sums(y: Array, indices: Array, weights: Array) -> Array:
     return sparse.csr_array((weights.ravel(), indices.ravel(), starts), (len(indices), len(y))) @ y
 
 
-class _OneSearchForEveryK(PathMixin):
+class _OneSearchForEveryK(OneFitPath):
     """The k nearest rows are the first k of any larger number, whatever their weights."""
 
     _path_parameters = frozenset({"n_neighbors", "weights"})
-
-    @classmethod
-    def _fit_path(cls, models: Sequence[Any], X: Data, y: Data, **options: Any) -> Iterator[Any]:
-        first = models[0].fit(X, y, **options)
-        for model in models[1:]:
-            copy_fit(first, model)
-        yield from models
 
     @classmethod
     def _respond_together(cls, models: Sequence[Any], method: str, X: Data) -> Iterator[Any]:

@@ -1,4 +1,4 @@
-"""The neighbours themselves, and their graphs."""
+"""The estimators that give the neighbours themselves."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -6,21 +6,14 @@ from math import inf
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skcours._core.cv.path import PathMixin, copy_fit
+from skcours._core.cv.path import OneFitPath
 from skcours._core.estimator.containers import csr_type
 from skcours._core.estimator.parameters import (
-    ARRAY_LIKE,
-    BOOLEAN,
-    Integer,
-    Kind,
     OneOf,
     Real,
-    Rules,
-    check_arguments,
     check_parameters,
 )
 from skcours._core.estimator.public import public
@@ -31,8 +24,8 @@ from skcours._core.runtime.memory import total_memory
 from skcours._core.typing import Array, Data, Matrix
 from skcours.neighbors._base import NeighborsBase, check_mode
 
-_MODE = [OneOf("connectivity", "distance")]
-_RADIUS = Real(0, inf, "both")
+MODE = [OneOf("connectivity", "distance")]
+RADIUS = Real(0, inf, "both")
 # So many evenly spaced queries tell whether the balls of all will fit in memory.
 _SAMPLE_ROWS = 128
 
@@ -76,7 +69,7 @@ class NearestNeighbors(NeighborsBase):
     array([1, 2, 3])
     """
 
-    _rules = {**NeighborsBase._rules, "radius": [_RADIUS, None]}
+    _rules = {**NeighborsBase._rules, "radius": [RADIUS, None]}
 
     def __init__(
         self,
@@ -202,7 +195,7 @@ def _by_query(parts: Sequence[Balls], field: str) -> Array:
 
 @public
 class KNeighborsTransformer(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, PathMixin, NeighborsBase
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, OneFitPath, NeighborsBase
 ):
     """Turn rows into the sparse graph of their k nearest training rows.
 
@@ -239,7 +232,7 @@ class KNeighborsTransformer(
     array([[0., 0., 3., 1.]])
     """
 
-    _rules = {**NeighborsBase._rules, "mode": _MODE}
+    _rules = {**NeighborsBase._rules, "mode": MODE}
     _path_parameters = frozenset({"n_neighbors"})
 
     def __init__(
@@ -283,134 +276,9 @@ class KNeighborsTransformer(
         return self.n_samples_fit_
 
     @classmethod
-    def _fit_path(cls, models: Sequence[Self], X: Data, y: Data = None) -> Iterator[Self]:
-        first = models[0].fit(X)
-        for model in models[1:]:
-            copy_fit(first, model)
-        yield from models
-
-    @classmethod
     def _respond_together(cls, models: Sequence[Self], method: str, X: Data) -> Iterator[Any]:
         """The k nearest rows are the first k of any larger number."""
         distances, indices = models[0]._nearest(X, max(model._n_stored for model in models))
         for model in models:
             k = model._n_stored
             yield model._graph_of(distances[:, :k], indices[:, :k], model.mode)
-
-
-_GRAPH_RULES: Rules = {
-    **NeighborsBase._rules,
-    "X": [ARRAY_LIKE, Kind("a sparse matrix", sparse.issparse), NeighborsBase],
-    "n_neighbors": [Integer(1)],
-    "radius": [_RADIUS],
-    "mode": _MODE,
-    "include_self": [BOOLEAN, OneOf("auto")],
-}
-
-
-def _searcher(
-    function: str, X: Data, mode: str, include_self: bool | str, **parameters: Any
-) -> tuple[NearestNeighbors, Data]:
-    """A model of the rows, and the queries that give their graph."""
-    check_arguments(function, _GRAPH_RULES, X=X, mode=mode, include_self=include_self, **parameters)
-    if isinstance(X, NeighborsBase):
-        for name in ("metric", "p", "metric_params"):
-            if parameters[name] != (own := getattr(X, name)):
-                raise ValueError(
-                    f"Got {parameters[name]} for {name}, while the estimator has {own}."
-                )
-    model = NearestNeighbors(**parameters).fit(X)
-    has_loops = mode == "connectivity" if isinstance(include_self, str) else include_self
-    return model, X if has_loops else None
-
-
-@public
-def kneighbors_graph(
-    X: Data,
-    n_neighbors: int,
-    *,
-    mode: str = "connectivity",
-    metric: Any = "minkowski",
-    p: float | None = 2,
-    metric_params: dict[str, Any] | None = None,
-    include_self: bool | str = False,
-    n_jobs: int | None = None,
-) -> Matrix:
-    """The directed graph from each row to its k nearest rows.
-
-    Parameters
-    ----------
-    X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The rows, or a neighbour estimator of ours that was fitted on them.
-    n_neighbors : int
-        The number k of neighbours. Equal distances go to the lower row.
-    mode : {"connectivity", "distance"}, default="connectivity"
-        Whether the entries are ones or distances.
-    metric, p, metric_params : optional
-        As in :class:`KNeighborsClassifier`.
-    include_self : bool or "auto", default=False
-        Whether a row may be its own neighbour. With ``"auto"``, it may for ``"connectivity"``.
-    n_jobs : int, default=None
-        Accepted for compatibility.
-
-    Returns
-    -------
-    sparse matrix of shape (n_samples, n_samples)
-        In CSR, with each row's nearest neighbour first.
-
-    Examples
-    --------
-    >>> from skcours.neighbors import kneighbors_graph
-    >>> kneighbors_graph([[0], [1], [3]], 1, mode="distance").toarray()
-    array([[0., 1., 0.],
-           [1., 0., 0.],
-           [0., 2., 0.]])
-    """
-    parameters = {"metric": metric, "p": p, "metric_params": metric_params, "n_jobs": n_jobs}
-    model, queries = _searcher(
-        "kneighbors_graph", X, mode, include_self, n_neighbors=n_neighbors, **parameters
-    )
-    return model.kneighbors_graph(queries, mode=mode)
-
-
-@public
-def radius_neighbors_graph(
-    X: Data,
-    radius: float,
-    *,
-    mode: str = "connectivity",
-    metric: Any = "minkowski",
-    p: float | None = 2,
-    metric_params: dict[str, Any] | None = None,
-    include_self: bool | str = False,
-    n_jobs: int | None = None,
-) -> Matrix:
-    """The graph that joins the rows at a distance of at most `radius`.
-
-    Parameters
-    ----------
-    X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The rows, or a neighbour estimator of ours that was fitted on them.
-    radius : float
-        The longest edge.
-    mode, metric, p, metric_params, include_self, n_jobs : optional
-        As in :func:`kneighbors_graph`.
-
-    Returns
-    -------
-    sparse matrix of shape (n_samples, n_samples)
-        In CSR.
-
-    Examples
-    --------
-    >>> from skcours.neighbors import radius_neighbors_graph
-    >>> radius_neighbors_graph([[0], [1], [3]], 2).toarray()
-    array([[0., 1., 0.],
-           [1., 0., 1.],
-           [0., 1., 0.]])
-    """
-    parameters = {"metric": metric, "p": p, "metric_params": metric_params, "n_jobs": n_jobs}
-    model, queries = _searcher(
-        "radius_neighbors_graph", X, mode, include_self, radius=radius, **parameters
-    )
-    return model.radius_neighbors_graph(queries, mode=mode)

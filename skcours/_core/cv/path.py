@@ -35,6 +35,23 @@ class PathMixin:
         return (getattr(model, method)(X) for model in models)
 
 
+class OneFitPath(PathMixin):
+    """A path of parameters that act only after the fit, so that one fit serves every model."""
+
+    @classmethod
+    def _fit_path(
+        cls, models: Sequence[Any], X: Data, *y: Any, **fit_parameters: Any
+    ) -> Iterator[Self]:
+        first = models[0].fit(X, *y, **fit_parameters)
+        for model in models[1:]:
+            copy_fit(first, model)
+            model._settle_path_parameters()
+        yield from models
+
+    def _settle_path_parameters(self) -> None:
+        """Set whatever fitted attributes follow from them."""
+
+
 @cache
 def _parameter_names(cls: type) -> frozenset[str]:
     return frozenset(signature(cls).parameters)

@@ -9,7 +9,6 @@ cimport cython
 from cython cimport floating
 from libc.math cimport INFINITY, fabs, pow, sqrt
 
-from skcours._core.pairwise.matrix cimport select
 from skcours._core.runtime.address cimport address
 from skcours._core.runtime.team cimport Team
 from skcours._core.simd.prefetch cimport prefetch
@@ -150,32 +149,25 @@ cdef struct Pairs:
     void* right
     double order
     Py_ssize_t width
-    const Py_ssize_t* columns  # NULL for all the right-hand rows
     double* out
 
 
 cdef void measure_row(void* context, Py_ssize_t i, int thread) noexcept nogil:
     cdef Pairs* pairs = <Pairs*>context
-    cdef Py_ssize_t j, column, first = i * pairs.width
+    cdef double* line = pairs.out + i * pairs.width
+    cdef Py_ssize_t j
     for j in range(pairs.width):
-        column = j if pairs.columns == NULL else pairs.columns[first + j]
-        pairs.out[first + j] = minkowski(
-            <Points>pairs.left, i, <Points>pairs.right, column, pairs.order
-        )
+        line[j] = minkowski(<Points>pairs.left, i, <Points>pairs.right, j, pairs.order)
 
 
-def distances_to(Points left not None, Points right not None, double order, candidates=None):
-    """The Minkowski distance from each left-hand row i to the rows `candidates[i]`, or to all."""
+def distances_to(Points left not None, Points right not None, double order):
+    """The Minkowski distance from each left-hand row to each right-hand one."""
     check_alike(left, right)
-    cdef Pairs pairs = Pairs(<void*>left, <void*>right, order, right.n_rows, NULL, NULL)
-    if candidates is not None:
-        columns = np.ascontiguousarray(candidates, dtype=np.intp).reshape(left.n_rows, -1)
-        pairs.width, pairs.columns = columns.shape[1], select(columns.ravel(), right.n_rows).index
-    distances = np.empty((left.n_rows, pairs.width))
+    distances = np.empty((left.n_rows, right.n_rows))
     cdef double[:, ::1] out = distances
+    cdef Pairs pairs = Pairs(<void*>left, <void*>right, order, right.n_rows, &out[0, 0])
     cdef double cost = pairs.width * (5.0 * left.n_rows + left.array.size)
     cdef Team team = Team()
-    pairs.out = &out[0, 0]
     with nogil:
         team.run(measure_row, &pairs, left.n_rows, cost)
     return distances
