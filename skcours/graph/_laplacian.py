@@ -5,8 +5,9 @@ from scipy import sparse
 
 from skcours._core.estimator.parameters import OneOf, check_arguments
 from skcours._core.estimator.public import public
+from skcours._core.neighbors.similarity import row_of_each_entry, without_loops
 from skcours._core.typing import Data, Matrix
-from skcours.graph._weights import check_graph, degrees_of, row_of_each_entry, without_loops
+from skcours.graph._weights import check_graph, degrees_of
 
 _RULES = {"form": [OneOf("unnormalized", "symmetric", "random_walk")]}
 

@@ -5,10 +5,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from skcours._core.estimator.public import public
+from skcours._core.neighbors.similarity import row_of_each_entry, without_loops
 from skcours._core.runtime.memory import check_memory
 from skcours._core.typing import Array, Data
 from skcours.graph._ordering import maximum_adjacency_order
-from skcours.graph._weights import check_graph, degrees_of, row_of_each_entry, without_loops
+from skcours.graph._weights import check_graph, degrees_of
 
 
 @public

@@ -1,7 +1,6 @@
 """The matrix of a graph's weights, as the functions of this package take it."""
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.validation import check_non_negative
 
 from skcours._core.estimator.validation import check_matrix, check_no_overflow
@@ -13,23 +12,6 @@ def check_graph(W: Data) -> Matrix:
     """Symmetric, non-negative float64 weights, dense or CSR. They may be the caller's own."""
     W = symmetric(check_matrix(W, "W", accept_sparse="csr"))
     check_non_negative(W, "the weights W")
-    return W
-
-
-def row_of_each_entry(W: sparse.csr_array) -> Array:
-    """What `indices` is to the columns."""
-    return np.repeat(np.arange(W.shape[0], dtype=W.indices.dtype), np.diff(W.indptr))
-
-
-def without_loops(W: Matrix) -> Matrix:
-    """A copy with a diagonal of zeros. A sparse one is a CSR array that stores no zero."""
-    if not sparse.issparse(W):
-        W = np.array(W)
-        np.fill_diagonal(W, 0)
-        return W
-    W = sparse.csr_array(W, copy=True)
-    W.data[row_of_each_entry(W) == W.indices] = 0
-    W.eliminate_zeros()
     return W
 
 

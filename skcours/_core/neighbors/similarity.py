@@ -100,7 +100,7 @@ class Similarity:
 
         Between vertices an edge needs the choice of either end, or of both if `mutual`.
         """
-        check_neighbor_count(k, self.shape[1] - self.is_square, "n_neighbors")
+        _check_neighbor_count(k, self.shape[1] - self.is_square, "n_neighbors")
         if self.order is None:
             found = [smallest(-band, k) for _, band in self.bands(own=-np.inf)]
             values, indices = -np.vstack([f[0] for f in found]), np.vstack([f[1] for f in found])
@@ -133,7 +133,7 @@ def choice_graph(indices: Array, values: Array, n_vertices: int) -> sparse.csr_a
     return graph
 
 
-def check_neighbor_count(k: int, available: int, name: str) -> None:
+def _check_neighbor_count(k: int, available: int, name: str) -> None:
     """Raise unless each row has k rows to choose from."""
     if k > available:
         raise ValueError(
@@ -147,7 +147,7 @@ def scales_of(Y: Matrix, k: int, X: Matrix | None = None) -> Array:
 
     If that is 0, it is the distance to the nearest row that differs, or 1 if none does.
     """
-    check_neighbor_count(k, Y.shape[0] - (X is None), "scale_neighbors")
+    _check_neighbor_count(k, Y.shape[0] - (X is None), "scale_neighbors")
     X, k = (Y, k + 1) if X is None else (X, k)
     search = NeighborSearch(Distances(Y))
     distances, indices = search.nearest(X, k)
@@ -178,6 +178,23 @@ def symmetric(S: Matrix) -> Matrix:
     if gap > _ASYMMETRY * max(S.max(), -S.min()):
         warn("The similarity is not symmetric: averaging it with its transpose.")
     return (S + S.T) / 2 if gap else S
+
+
+def row_of_each_entry(W: sparse.csr_array) -> Array:
+    """What `indices` is to the columns."""
+    return np.repeat(np.arange(W.shape[0], dtype=W.indices.dtype), np.diff(W.indptr))
+
+
+def without_loops(W: Matrix) -> Matrix:
+    """A copy with a diagonal of zeros. A sparse one is a CSR array that stores no zero."""
+    if not sparse.issparse(W):
+        W = np.array(W, order="C")
+        np.fill_diagonal(W, 0)
+        return W
+    W = sparse.csr_array(W, copy=True)
+    W.data[row_of_each_entry(W) == W.indices] = 0
+    W.eliminate_zeros()
+    return W
 
 
 def check_local(kernel: object) -> None:

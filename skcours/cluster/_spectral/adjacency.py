@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from skcours._core.estimator.validation import check_no_overflow
 from skcours._core.kernels.operators import FusedKernel
 from skcours._core.kernels.storage import in_float32
-from skcours._core.neighbors.similarity import BLOCK_ENTRIES, Similarity
+from skcours._core.neighbors.similarity import BLOCK_ENTRIES, Similarity, without_loops
 from skcours._core.runtime.slices import row_slices
 from skcours._core.typing import Array, Matrix
 from skcours.cluster._spectral.adjacency_loops import EdgeWeights
@@ -34,6 +34,8 @@ def without_negatives(weights: Matrix, *, strict: bool) -> Matrix:
                 "or drop them with graph='full'."
             )
         np.maximum(values, 0, out=values)
+        if sparse.issparse(weights):
+            weights.eliminate_zeros()
     return weights
 
 
@@ -91,17 +93,13 @@ class StoredAdjacency(Adjacency):
     @classmethod
     def of(cls, affinity: Matrix, *, square: bool, strict: bool) -> "StoredAdjacency":
         """From a matrix that may have loops and negative entries, and that is left unchanged."""
-        if not sparse.issparse(affinity):
-            weights = np.array(affinity, order="C")
-            if square:
-                np.fill_diagonal(weights, 0)
-            return cls(without_negatives(weights, strict=strict))
-        weights = sparse.csr_array(affinity, copy=True)
         if square:
-            rows = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
-            weights.data[rows == weights.indices] = 0
-        without_negatives(weights, strict=strict).eliminate_zeros()
-        return cls(weights)
+            weights = without_loops(affinity)
+        elif sparse.issparse(affinity):
+            weights = sparse.csr_array(affinity, copy=True)
+        else:
+            weights = np.array(affinity, order="C")
+        return cls(without_negatives(weights, strict=strict))
 
     def product(self, vectors: Array, rows: Array | None = None) -> Array:
         return (self.weights if rows is None else self.weights[rows]) @ vectors

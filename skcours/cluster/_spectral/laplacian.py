@@ -165,8 +165,7 @@ class _Search:
         return Spectrum(values, vectors, float(residual), self.n_iter + 1, next_value)
 
     def directly(self) -> Spectrum:
-        matrix = self.laplacian.matrix()
-        matrix = as_dense(matrix)
+        matrix = as_dense(self.laplacian.matrix())
         matrix += 3 * self.known @ self.known.T  # above all the others
         count = min(self.count + 1, len(matrix) - self.known.shape[1])
         return self._certified(dense_eigenpairs(np.negative(matrix, out=matrix), count)[1])
