@@ -77,7 +77,6 @@ _METHODS: dict[type, tuple[Callable[..., None], Target]] = {
     SVC: (fit_svm, "labels"),
     SVR: (fit_svm, "numbers"),
 }
-_ON_WHOLE_ROWS: tuple[None, Target] = None, "unchecked"
 
 
 @public
@@ -144,15 +143,15 @@ def fit(
             f"estimators are these of skcours: {', '.join(names)}."
         )
     check_parameters(estimator)
-    method, target = _METHODS.get(kind, _ON_WHOLE_ROWS)
+    if y is None and kind not in (PCA, KMeans):
+        raise ValueError(f"{kind.__name__} requires y to be passed, but the target y is None.")
+    if offset is not None and kind not in (PoissonRegressor, GammaRegressor, TweedieRegressor):
+        raise TypeError(f"{kind.__name__} takes no offset.")
+    if kind in FORESTS:
+        return fit_forest(estimator, X, y, sample_weight)
+    method, target = _METHODS[kind]
     if kind is KMeans:
         method = partial(fit_kmeans, store_labels=store_labels)
-    if y is None and target != "none":
-        raise ValueError(f"{kind.__name__} requires y to be passed, but the target y is None.")
-    if offset is not None and method is not fit_tweedie:
-        raise TypeError(f"{kind.__name__} takes no offset.")
-    if method is None:
-        return fit_forest(estimator, X, y, sample_weight)
     blocks = Blocks(X, y, sample_weight, target, offset)
     with rollback_on_error(estimator):
         _note_features(estimator, blocks.n_features, list(getattr(X, "columns", ())))
