@@ -17,7 +17,6 @@ from skcours._core.runtime.routes import forced
 from skcours.cluster import KMeans, SpectralClustering
 from skcours.cluster._spectral import laplacian as _laplacian
 from skcours.graph import full_graph, knn_graph, threshold_graph
-from tests.public_api import MIRRORED_IS_INSTALLED
 from tests.shared_data import load_data
 
 LAPLACIANS = ["random_walk", "symmetric", "unnormalized"]
@@ -173,7 +172,7 @@ def test_agrees_with_scikit_learn(graph, assign_labels):
     assert type(ours.affinity_matrix_) is type(theirs.affinity_matrix_)
     assert abs(ours.affinity_matrix_ - theirs.affinity_matrix_).max() < 1e-12
     assert_same_partition(ours.labels_, theirs.labels_)
-    if assign_labels == "kmeans" and MIRRORED_IS_INSTALLED:
+    if assign_labels == "kmeans":
         assert_array_equal(ours.labels_, theirs.labels_)
 
 
