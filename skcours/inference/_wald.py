@@ -37,6 +37,11 @@ def with_intercept(intercept: Array, slopes: Array, study: Study) -> Array:
     return np.concatenate([np.asarray(intercept)[..., None], slopes], axis=-1)
 
 
+def _peaking_at_one(rows: Array) -> Array:
+    peaks = np.abs(rows).max(axis=1, keepdims=True)
+    return rows / np.where(peaks > 0, peaks, 1)
+
+
 @public
 @dataclass(frozen=True)
 class JointTest:
@@ -174,6 +179,8 @@ class CoefficientTests(Report):
         if listed.ndim == 1 and all(isinstance(term, str) for term in listed):
             if strangers := [term for term in listed if term not in self.names]:
                 raise ValueError(f"{strangers} are not among the terms, {self.names}.")
+            if twice := [term for term in listed if self.names.count(term) > 1]:
+                raise ValueError(f"Several terms are called {twice[0]!r}. Pass a matrix instead.")
             rows = np.eye(len(self.names))[[self.names.index(term) for term in listed]]
             listed = np.kron(np.eye(self.coef.size // len(self.names)), rows)
         matrix = check_matrix(np.atleast_2d(listed), "terms")
@@ -184,7 +191,9 @@ class CoefficientTests(Report):
             )
         if matrix[:, np.isnan(self.coef).ravel()].any():
             raise ValueError(f"An aliased term cannot be tested: leave out {self.aliased}.")
-        if np.linalg.matrix_rank(matrix) < len(matrix):
+        # A restriction may be in any units, as may a column.
+        balanced = _peaking_at_one(_peaking_at_one(matrix).T)
+        if np.linalg.matrix_rank(balanced) < len(matrix):
             raise ValueError("The restrictions depend on each other. Give each of them once.")
         return matrix
 

@@ -160,6 +160,16 @@ def test_wald_tests(kind):
             result.wald_test(terms)
 
 
+def test_a_restriction_may_be_in_any_units_but_a_name_must_be_clear():
+    columns = pd.DataFrame(X[:, :3], columns=["intercept", "a", "b"])
+    y = X[:, 3]
+    result = summary(LinearRegression().fit(columns, y), columns, y)
+    expected = result.wald_test(["a", "b"]).statistic
+    assert_allclose(result.wald_test([[0, 0, 1e-20, 0], [0, 0, 0, 1]]).statistic, expected)
+    with pytest.raises(ValueError, match="Several terms are called 'intercept'"):
+        result.wald_test("intercept")
+
+
 def test_frames():
     table = pd.DataFrame(np.c_[X[:, :2], X[:, 0]], columns=["a", "b", "c"])
     frame = summarise("Poisson", table).to_frame()
