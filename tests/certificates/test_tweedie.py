@@ -122,7 +122,8 @@ def test_dirty_tables(seed):
     assert_optimal(seed, sparse.csr_array)
 
 
-@pytest.mark.parametrize("seed", seeds(10))
+# On table 474, proximal Newton steps descend a narrow valley too steadily to seem stalled.
+@pytest.mark.parametrize("seed", sorted({*seeds(10), 474}))
 def test_dirty_tables_by_the_routes_of_large_data(seed, monkeypatch):
     monkeypatch.setattr(LocalRisk, "is_small", lambda self: False)
     with forced("threaded"):

@@ -247,12 +247,14 @@ class _Solver:
             self.history.clear()  # its steps are cheap, and its successor has yet to try
             return False
         old, recent = self.history[:-_PATIENCE], self.history[-_PATIENCE:]
+        # Along a narrow valley the objective can fall steadily for hundreds of steps.
+        is_long = len(self.history) > 8 * _PATIENCE
         if old and all(
             min(row[i] for row in recent) >= share * min(row[i] for row in old)
-            for i, share in enumerate(_PROGRESS)
+            for i, share in enumerate(_PROGRESS[:-1] if is_long else _PROGRESS)
         ):
             return True
-        is_late = is_last or self.n_stationary > _PATIENCE or len(self.history) > 8 * _PATIENCE
+        is_late = is_last or is_long or self.n_stationary > _PATIENCE
         return is_late and not self.level and self.block_columns()[1]
 
     def escalate(self) -> None:
