@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from skcours._core.design.least_squares import LeastSquaresProblem
+from skcours._core.design.used_columns import UsedColumns
 from skcours._core.estimator.parameters import ARRAY_LIKE, BOOLEAN, Rules
 from skcours._core.estimator.validation import check_matrix
 from skcours._core.typing import Array, Data
@@ -18,10 +19,11 @@ from skcours._core.typing import Array, Data
 PENALTY_RULES: Rules = {"penalty_weights": [ARRAY_LIKE, None], "standardize": [BOOLEAN]}
 
 
-def check_penalty_weights(penalty_weights: Data, n_features: int) -> Array:
-    """One finite, non-negative float64 weight for each feature; ones for None. Do not write."""
+def used_penalty_weights(penalty_weights: Data, used: UsedColumns) -> Array:
+    """A finite, non-negative float64 weight for each used column; ones for None. Do not write."""
+    n_features = used.n_features
     if penalty_weights is None:
-        return np.ones(n_features)
+        return np.ones(n_features if used.indices is None else len(used.indices))
     weights = check_matrix(penalty_weights, "penalty_weights", ensure_2d=False, order="C")
     if weights.shape != (n_features,):
         raise ValueError(
@@ -30,18 +32,15 @@ def check_penalty_weights(penalty_weights: Data, n_features: int) -> Array:
         )
     if weights.min() < 0:
         raise ValueError("penalty_weights must be non-negative; 0 leaves a feature unpenalised.")
-    return weights
+    return used.select(weights)
 
 
 def penalty_factors(
     problem: LeastSquaresProblem, penalty_weights: Data, standardize: bool, power: int
 ) -> Array:
     """The factor of each |a_j| ** power in the penalty, for the columns that the problem uses."""
-    factors = problem.scales() ** power if standardize else np.ones(problem.n_features)
-    if penalty_weights is not None:
-        used = problem.used
-        factors *= used.select(check_penalty_weights(penalty_weights, used.n_features))
-    return factors
+    scales = problem.scales() ** power if standardize else 1.0
+    return scales * used_penalty_weights(penalty_weights, problem.used)
 
 
 def check_alphas(alphas: Data, *, allow_zero: bool = True) -> Array:

@@ -21,7 +21,7 @@ from skcours._core.estimator.validation import check_input, check_target, check_
 from skcours._core.typing import Array, Data
 from skcours.linear_model import ElasticNet
 from skcours.linear_model._base import PENALTY_RULES, penalty_factors
-from skcours.linear_model._least_squares.linear_regression import problem_of, store_coefficients
+from skcours.linear_model._least_squares.base import problem_of, store_coefficients
 from skcours.linear_model._least_squares.solver import solve_least_squares
 from skcours.textbook._conversions import lambda_to_alpha
 

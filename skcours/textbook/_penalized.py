@@ -6,7 +6,7 @@ from sklearn.utils import Tags
 from skcours._core.estimator.parameters import BOOLEAN, NON_NEGATIVE
 from skcours._core.estimator.public import public
 from skcours._core.typing import Array, Data
-from skcours.linear_model._least_squares.linear_regression import warn_unless_converged
+from skcours.linear_model._least_squares.base import warn_unless_converged
 from skcours.linear_model._least_squares.solver import solve_least_squares
 from skcours.textbook._base import Problem, TextbookRegression
 

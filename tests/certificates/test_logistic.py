@@ -111,7 +111,7 @@ def test_dirty_tables_by_the_routes_of_large_data(seed, monkeypatch):
 @pytest.mark.parametrize("seed", seeds(10))
 def test_the_gap_is_never_understated(seed):
     from skcours.linear_model._glm.logistic_base import Problem
-    from skcours.linear_model._glm.logistic_driver import Settings
+    from skcours.linear_model._glm.settings import Settings
 
     X, y, weights, options, reference, best = solved_problem(seed)
     C, l1_ratio, fit_intercept = options.values()

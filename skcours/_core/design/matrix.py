@@ -77,6 +77,7 @@ class Design:
         self._roots: Array | None = None
         self._operands: tuple[Any, ...] | None = None
         self._is_single: bool | None = None
+        self._gram_cost: float | None = None
 
     @classmethod
     def of(cls, X: Matrix, weights: Array | None = None, *, centred: bool = True) -> "Design":
@@ -295,7 +296,7 @@ class Design:
         width = (self.shape[1] if columns is None else len(columns)) + extra.shape[1]
         check_memory(16 * width**2, f"A Gram matrix of {width:,} columns", "Use fewer features.")
         weights = self._times_weights(weights)
-        if self.is_sparse and takes("screened", self._sparse_gram_cost() < self._dense_gram_cost()):
+        if self.is_sparse and takes("screened", self.gram_cost < self._dense_gram_cost()):
             return self._sparse_gram(weights, extra)
         return weighted_gram(self.X, extra, weights, single=single, **self._transform(columns))
 
@@ -363,8 +364,10 @@ class Design:
     @property
     def gram_cost(self) -> float:
         """The time of `gram`."""
-        dense = self._dense_gram_cost()
-        return min(dense, self._sparse_gram_cost()) if self.is_sparse else dense
+        if self._gram_cost is None:
+            dense = self._dense_gram_cost()
+            self._gram_cost = min(dense, self._sparse_gram_cost()) if self.is_sparse else dense
+        return self._gram_cost
 
     def _dense_gram_cost(self) -> float:
         n, p = self.shape

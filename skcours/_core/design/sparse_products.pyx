@@ -4,16 +4,13 @@
 from cython cimport floating
 from libc.stdint cimport int32_t, int64_t
 
+from skcours._core.design.sparse_vector cimport gathered_dot, index_t, scatter
 from skcours._core.runtime.team cimport Team
 
 import numpy as np
 
 from skcours._core.runtime.machine import POOL_COST, SCALAR_RATE
 from skcours._core.runtime.routes import takes
-
-ctypedef fused index_t:
-    int32_t
-    int64_t
 
 cdef enum:
     # The sums of this many vectors stay in registers.
@@ -124,26 +121,6 @@ cdef void multiply_part(void* context, Py_ssize_t part, int thread) noexcept nog
         multiply_runs(job, <const double*>job.data, <const int64_t*>job.indices, part)
     else:
         multiply_runs(job, <const double*>job.data, <const int32_t*>job.indices, part)
-
-
-cdef inline double gathered_dot(
-    const floating* values, const index_t* places, Py_ssize_t count, const double* source
-) noexcept nogil:
-    """Two running sums, so that an addition need not wait for the last."""
-    cdef double even = 0, odd = 0
-    while count >= 2:
-        even += values[0] * source[places[0]]
-        odd += values[1] * source[places[1]]
-        values, places, count = values + 2, places + 2, count - 2
-    return even + odd + (values[0] * source[places[0]] if count else 0)
-
-
-cdef inline void scatter(
-    const floating* values, const index_t* places, Py_ssize_t count, double factor, double* target
-) noexcept nogil:
-    cdef Py_ssize_t entry
-    for entry in range(count):
-        target[places[entry]] += factor * values[entry]
 
 
 cdef inline void add_run(

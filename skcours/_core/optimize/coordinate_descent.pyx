@@ -498,6 +498,16 @@ cdef double judge_clipped_step(void* solver, double length) noexcept nogil:
     return length if (<Descent>solver).clipped_change(length) <= 0 else 0
 
 
+def descend_from(origin, Curvature curvature, linear, l1, l2, **options):
+    """The d that `Descent` finds under the penalties `l1` and `l2`: a proximal Newton step."""
+    solver = Descent(curvature, linear, l1, l2, origin=origin, **options)
+    best, state = origin[None].copy(), np.empty((1, curvature.state_size))
+    solver.solve(
+        np.arange(len(origin)), np.arange(1), np.ones((1, 2)), best, np.zeros(1, REPORT), 1, state
+    )
+    return best[0] - origin
+
+
 def sweep_groups(
     Curvature curvature, const Py_ssize_t[::1] moving, const double[:, ::1] linear,
     const double[::1] l1, const double[::1] l2, double[:, ::1] coef, double[:, ::1] states,

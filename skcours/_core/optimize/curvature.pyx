@@ -8,6 +8,7 @@ makes both cheap: H v itself for a Gram matrix, the weighted X v for the columns
 cimport cython
 from libc.stdint cimport int32_t
 
+from skcours._core.design.sparse_vector cimport gathered_dot, scatter
 from skcours._core.runtime.interrupts cimport InterruptCheck
 from skcours._core.simd.vector cimport axpy, dot
 
@@ -178,27 +179,13 @@ cdef class WeightedColumns(ColumnCurvature):
         elif x.rows == NULL:
             axpy(step * weights[0], x.values, state, x.count)
         else:
-            step *= weights[0]
-            for e in range(x.count):
-                state[x.rows[e]] += step * x.values[e]
+            scatter(x.values, x.rows, x.count, step * weights[0], state)
 
     cdef double read(self, Py_ssize_t j, const double* state) noexcept nogil:
         cdef Column x = self.column(j)
         if x.rows == NULL:
             return dot(x.values, state, x.count)
-        # Four running sums hide the latency of the additions.
-        cdef double a = 0, b = 0, c = 0, d = 0
-        cdef Py_ssize_t e = 0
-        while e + 4 <= x.count:
-            a += x.values[e] * state[x.rows[e]]
-            b += x.values[e + 1] * state[x.rows[e + 1]]
-            c += x.values[e + 2] * state[x.rows[e + 2]]
-            d += x.values[e + 3] * state[x.rows[e + 3]]
-            e += 4
-        while e < x.count:
-            a += x.values[e] * state[x.rows[e]]
-            e += 1
-        return (a + b) + (c + d)
+        return gathered_dot(x.values, x.rows, x.count, state)
 
 
 @cython.final

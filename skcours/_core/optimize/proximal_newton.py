@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from skcours._core.linalg.gram import gram
-from skcours._core.optimize.coordinate_descent import REPORT, Descent
+from skcours._core.optimize.coordinate_descent import descend_from
 from skcours._core.optimize.curvature import Centred, Curvature, Gram
 from skcours._core.optimize.newton import FIRST_DAMPING, adapted_damping
 from skcours._core.optimize.penalty import Penalty, Point
@@ -47,23 +47,19 @@ class ProximalNewton:
         intercept_gradient = point.gradient[:, -1] @ root
         correction = coupling @ intercept_gradient
         violations = np.maximum(np.abs(point.subgradient[scores, columns]), np.abs(correction))
-        solver = Descent(
+        change = descend_from(
+            origin,
             hessian,
             damping * origin - point.gradient[scores, columns] + correction,
             self.penalty.l1[columns],
             self.penalty.l2[columns] + damping,
-            origin=origin,
             violation_limit=_REDUCTION * (violations / np.sqrt(hessian.diagonal)).max(),
             max_iter=_MAX_SWEEPS,
             max_cg_steps=_MAX_CG_STEPS,
         )
-        best, state = origin[None].copy(), np.empty((1, hessian.state_size))
-        candidates = np.arange(len(origin))
-        solver.solve(candidates, np.arange(1), np.ones((1, 2)), best, np.zeros(1, REPORT), 1, state)
-
         step = np.zeros(point.theta.shape)
-        step[scores, columns] = best[0] - origin
-        step[:, -1] = -root @ (intercept_gradient + step[scores, columns] @ coupling)
+        step[scores, columns] = change
+        step[:, -1] = -root @ (intercept_gradient + change @ coupling)
         return step
 
     def working_set(self, support: Array, urgency: Array) -> tuple[Array, Array]:

@@ -149,7 +149,6 @@ class LocalRisk(Risk):
         self.design, self.loss, self.bends_gently = design, loss, loss.bends_gently
         self.centre_on(self.centre, order)
         if design.is_sparse:
-            self.gram_cost = design.gram_cost
             n_steps = 2 * loss.n_scores * (design.X.nnz + sum(design.shape))
             self.evaluation_cost = machine.pass_cost(n_steps, sparse=True)
 
@@ -236,7 +235,7 @@ class LocalRisk(Risk):
         """`hessian_cost`, where zeros are skipped."""
         n_scores = min(self.shape[0], max(n_parameters // self.shape[1], 1))
         n_grams = max(n_scores * (n_scores - 1) / 2, 1)
-        return n_grams * self.gram_cost + machine.product_cost(n_parameters**3 / 6)
+        return n_grams * self.design.gram_cost + machine.product_cost(n_parameters**3 / 6)
 
     def has_costly_sparse_hessian(self) -> bool:
         product = self.evaluation_cost + _CALLS / 2 * machine.CALL_COST

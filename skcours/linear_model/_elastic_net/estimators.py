@@ -27,6 +27,7 @@ from skcours._core.optimize.coordinate_descent import REPORT
 from skcours._core.runtime.memory import check_memory
 from skcours._core.runtime.progress import SILENT, Progress
 from skcours._core.typing import Array, Data
+from skcours.linear_model._base import used_penalty_weights
 from skcours.linear_model._elastic_net.driver import (
     Settings,
     in_dtype,
@@ -38,7 +39,6 @@ from skcours.linear_model._elastic_net.path import (
     check_gram,
     enet_path,
     lasso_path,
-    used_penalty_weights,
 )
 from skcours.linear_model._elastic_net.quadratic import LeastSquares, Quadratic
 

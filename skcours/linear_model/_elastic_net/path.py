@@ -25,8 +25,8 @@ from skcours._core.estimator.public import public
 from skcours._core.estimator.validation import check_matrix, check_target, check_weights
 from skcours._core.runtime.memory import check_memory
 from skcours._core.runtime.progress import Progress
-from skcours._core.typing import Array, Data, Matrix
-from skcours.linear_model._base import PENALTY_RULES, check_penalty_weights, falling_alphas
+from skcours._core.typing import Data, Matrix
+from skcours.linear_model._base import PENALTY_RULES, falling_alphas, used_penalty_weights
 from skcours.linear_model._elastic_net.driver import (
     Settings,
     alpha_grid,
@@ -80,13 +80,6 @@ def check_gram(precompute: Data, X: Matrix) -> None:
         "Gram matrix given as `precompute` did not pass validation: it is not X.T @ X. Leave it "
         "out, as the solver forms one by itself where that pays."
     )
-
-
-def used_penalty_weights(penalty_weights: Data, used: UsedColumns) -> Array:
-    """The checked weights of the columns that are not empty."""
-    if penalty_weights is None and used.indices is not None:
-        return np.ones(len(used.indices))
-    return used.select(check_penalty_weights(penalty_weights, used.n_features))
 
 
 @public

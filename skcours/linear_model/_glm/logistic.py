@@ -36,6 +36,7 @@ from skcours.linear_model._glm.logistic_base import (
 )
 from skcours.linear_model._glm.logistic_callbacks import StepReporter
 from skcours.linear_model._glm.logistic_driver import warn_unless_converged
+from skcours.linear_model._glm.settings import Settings, solver_name
 
 _OF_THE_DATA = ("classes_", "n_features_in_", "feature_names_in_")
 
@@ -237,8 +238,9 @@ class LogisticRegression(PathMixin, CallbackSupportMixin, LogisticModel):
         self._check_penalty()
         self._check_multi_class()
         (C, l1_ratio), columns = self._strength_and_ratio(), problem.columns
-        self._name_solver(l1_ratio > 0, problem.solver.totals.n_rows)
-        settings, start = self._settings(l1_ratio, columns), self._start(columns)
+        shape = problem.solver.totals.n_rows, columns.n_features
+        self.solver_ = solver_name(self.solver, l1_ratio > 0, shape)
+        settings, start = Settings.of(self, l1_ratio, columns), self._start(columns)
         iterates = []
 
         def observe(parameters: Array) -> bool:
@@ -253,10 +255,8 @@ class LogisticRegression(PathMixin, CallbackSupportMixin, LogisticModel):
         self.n_iter_ = np.array([len(solution.objectives)], np.int32)
         if self.store_iterates:
             curve = np.array(iterates)[1:]
-            self.coef_curve_, self.intercept_curve_ = (
-                columns.expand(curve[..., :-1]),
-                curve[..., -1],
-            )
+            self.coef_curve_ = columns.expand(curve[..., :-1])
+            self.intercept_curve_ = curve[..., -1]
         else:
             for name in ("coef_curve_", "intercept_curve_"):
                 self.__dict__.pop(name, None)
@@ -283,11 +283,7 @@ class LogisticRegression(PathMixin, CallbackSupportMixin, LogisticModel):
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
         if self.penalty is None and self._given_C() not in (1, inf):
             warn("Setting penalty=None will ignore the C parameter.")
-        if self.penalty in NAMED_RATIOS and self.l1_ratio not in (
-            None,
-            0,
-            NAMED_RATIOS[self.penalty],
-        ):
+        if self.l1_ratio and self.l1_ratio != NAMED_RATIOS.get(self.penalty, self.l1_ratio):
             warn(
                 f"Inconsistent values: penalty={self.penalty} with l1_ratio={self.l1_ratio}. The "
                 f"l1_ratio parameter is only used when penalty is 'elasticnet'. Got "

@@ -34,8 +34,8 @@ from skcours._core.estimator.versions import is_transitional, with_added_paramet
 from skcours._core.optimize.solver import Solution
 from skcours._core.runtime.memory import check_memory
 from skcours._core.typing import Array, Data, Matrix
-from skcours.linear_model._base import PENALTY_RULES, check_penalty_weights
-from skcours.linear_model._glm.logistic_driver import LogisticSolver, Settings, Totals
+from skcours.linear_model._base import PENALTY_RULES
+from skcours.linear_model._glm.logistic_driver import LogisticSolver, Totals
 
 #: The `l1_ratio` that the older `penalty` parameter stands for.
 NAMED_RATIOS = {"l1": 1.0, "l2": 0.0}
@@ -105,13 +105,6 @@ class Problem(NamedTuple):
         return self.dtype if np.finfo(self.dtype).eps * sizes.max() < 1e-2 else np.float64
 
 
-def used_penalty_weights(penalty_weights: Data, columns: UsedColumns) -> Array | float:
-    """The checked weights of these columns."""
-    if penalty_weights is None:
-        return 1.0
-    return columns.select(check_penalty_weights(penalty_weights, columns.n_features))
-
-
 class LogisticModel(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
     """The predictions and the readings of a fitted logistic model."""
 
@@ -136,13 +129,6 @@ class LogisticModel(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
                 "the L2 penalty, doubling C then gives the same probabilities."
             )
 
-    def _name_solver(self, has_l1: bool, n_rows: int) -> None:
-        """Set `solver_` to the name that scikit-learn would resolve."""
-        self.solver_ = self.solver
-        if self.solver == "auto":
-            for_l1 = "newton-cd-gram" if n_rows >= self.n_features_in_ else "newton-cd"
-            self.solver_ = for_l1 if has_l1 else "lbfgs"
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "coef_" in state:
             state = {"solver_": state["solver"]} | state
@@ -150,10 +136,6 @@ class LogisticModel(LinearClassifierMixin, SparseCoefMixin, BaseEstimator):
 
     def _with_class_weights(self, codes: Array, weights: Array) -> Array:
         return weights * weights_of_classes(self.class_weight, self.classes_, codes, weights)[codes]
-
-    def _settings(self, l1_ratio: float, columns: UsedColumns) -> Settings:
-        weights = used_penalty_weights(self.penalty_weights, columns)
-        return Settings(l1_ratio, weights, self.standardize, self.tol, self.max_iter)
 
     def _keep_parameters(self, parameters: Array, columns: UsedColumns, dtype: Any) -> None:
         self.coef_ = np.ascontiguousarray(columns.expand(parameters[:, :-1], dtype))

@@ -41,13 +41,9 @@ from skcours.linear_model._glm.logistic_base import (
     LogisticModel,
     Problem,
 )
-from skcours.linear_model._glm.logistic_driver import (
-    LogisticSolver,
-    Settings,
-    Totals,
-    warn_unless_converged,
-)
+from skcours.linear_model._glm.logistic_driver import LogisticSolver, Totals, warn_unless_converged
 from skcours.linear_model._glm.logistic_path import PATH_RULES, check_Cs
+from skcours.linear_model._glm.settings import Settings, solver_name
 
 _OF_THE_REFIT = ("kkt_violation_", "separated_", "objective_curve_", "log_likelihood_curve_")
 
@@ -252,7 +248,7 @@ class LogisticRegressionCV(LogisticModel):
         is_by_alpha, ratios = self._check_grid(), self._check_ratios()
         X, codes, weights = self._check_rows(X, y, sample_weight)
         self._check_multi_class()
-        self._name_solver(max(ratios) > 0, len(codes))
+        self.solver_ = solver_name(self.solver, max(ratios) > 0, X.shape)
         scored_weights = None if sample_weight is None else weights
         weights = self._with_class_weights(codes, weights)
         if self.alphas is not None and self.class_weight is not None:
@@ -268,7 +264,7 @@ class LogisticRegressionCV(LogisticModel):
         )  # fmt: skip
         columns, risk = problem.columns, problem.solver.risk
         assert isinstance(risk, LocalRisk)
-        settings = [self._settings(ratio, columns) for ratio in ratios]
+        settings = [Settings.of(self, ratio, columns) for ratio in ratios]
         scorer = _PathScorer(
             X, columns, risk.design, self.classes_, codes, weights,
             self.fit_intercept, self.Cs_, settings, self._scoring(), score_params,

@@ -7,7 +7,6 @@ With weights u on the rows, the objective is Σ u_i loss_i + penalty / C, where
 The solver works on that divided by Σ u_i.
 """
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from math import log
 from typing import NamedTuple
@@ -24,23 +23,12 @@ from skcours._core.optimize.solver import Solution, minimise, takes_plain_steps
 from skcours._core.runtime.progress import SILENT, Progress
 from skcours._core.runtime.warning import warn
 from skcours._core.typing import Array, Matrix
+from skcours.linear_model._glm.settings import RecentFits, Settings
 
 # A class without weight has its intercept at minus infinity. This far below the others is as good.
 _ABSENT = -50.0
-# Enough to hold the last C at each l1_ratio of a usual grid.
-_REMEMBERED_FITS = 6
 # A start lies at most this many times the last move beyond the last fit.
 _MAX_EXTRAPOLATION = 1.5
-
-
-class Settings(NamedTuple):
-    """All that defines a fit, apart from the data and C."""
-
-    l1_ratio: float
-    penalty_weights: Array | float
-    standardize: bool
-    tol: float
-    max_iter: int
 
 
 class Totals(NamedTuple):
@@ -86,8 +74,9 @@ class Totals(NamedTuple):
     ) -> LocalRisk:
         """The part of the risk that these rows make."""
         scored, shares = self.scored_classes(fit_intercept), weights / self.moments.total_weight
-        loss = LogisticLoss(codes, shares) if len(scored) == 1 else None
-        if loss is None:
+        if len(scored) == 1:
+            loss = LogisticLoss(codes, shares)
+        else:
             positions = np.maximum(scored.cumsum() - 1, 0)
             loss = SoftmaxLoss(positions[codes], shares, int(scored.sum()))
         return LocalRisk(design, loss, self.moments, fit_intercept, order)
@@ -99,8 +88,7 @@ class LogisticSolver:
     def __init__(self, risk: Risk, totals: Totals) -> None:
         self.risk, self.totals = risk, totals
         self.scored = totals.scored_classes(risk.fit_intercept)
-        #: The C, the l1_ratio and the parameters of the last few fits.
-        self.solved: deque[tuple[float, float, Array]] = deque(maxlen=_REMEMBERED_FITS)
+        self.recent = RecentFits()
 
     def solve(
         self,
@@ -114,13 +102,10 @@ class LogisticSolver:
         """`start` is shaped as `Solution.parameters`, and is used if it is a good one."""
         risk, totals, ratio = self.risk, self.totals, settings.l1_ratio
         total = totals.moments.total_weight
-        weights = risk.movable / (C * total)
-        weights[:-1], weights[-1] = weights[:-1] * settings.penalty_weights, 0
-        scale = risk.scale if settings.standardize else 1
-        penalty = Penalty(ratio * weights * scale, (1 - ratio) * weights * scale**2)
+        penalty = settings.penalty(risk, 1 / (C * total))
         # Without a penalty the minimum may be missing or not unique, and a start would show.
         starts = [] if start is None else [start]
-        if not starts and self.solved and np.inf > C:
+        if not starts and np.inf > C:
             starts = self._starts(C, ratio)
         with risk.threads():
             solution = minimise(
@@ -135,15 +120,15 @@ class LogisticSolver:
                 progress=progress,
             )
         parameters = self.for_all_classes(solution.parameters)
-        self.solved.append((C, ratio, parameters))
+        self.recent.add(C, ratio, parameters)
         return solution._replace(parameters=parameters)
 
     def _starts(self, C: float, ratio: float) -> list[Array]:
         """The nearest fit; and for a ridge, the line through the last two, continued in log C."""
-        distances = [abs(log(c) - log(C)) + 4 * abs(r - ratio) for c, r, _ in self.solved]
-        starts = [self.solved[distances.index(min(distances))][2]]
-        if len(self.solved) > 1:
-            (older_C, older_ratio, older), (last_C, last_ratio, last) = list(self.solved)[-2:]
+        nearest = self.recent.nearest(C, ratio)
+        starts = [] if nearest is None else [nearest]
+        if len(self.recent.fits) > 1:
+            *_, (older_C, older_ratio, older), (last_C, last_ratio, last) = self.recent.fits
             if ratio == older_ratio == last_ratio == 0 and older_C < last_C < C:
                 share = min(log(C / last_C) / log(last_C / older_C), _MAX_EXTRAPOLATION)
                 starts.append(last + share * (last - older))

@@ -17,8 +17,10 @@ from skcours._core.estimator.validation import (
 )
 from skcours._core.runtime.progress import Progress
 from skcours._core.typing import Array, Data
-from skcours.linear_model._glm.logistic_base import LOGISTIC_RULES, Problem, used_penalty_weights
-from skcours.linear_model._glm.logistic_driver import Settings, warn_unless_converged
+from skcours.linear_model._base import used_penalty_weights
+from skcours.linear_model._glm.logistic_base import LOGISTIC_RULES, Problem
+from skcours.linear_model._glm.logistic_driver import warn_unless_converged
+from skcours.linear_model._glm.settings import Settings
 
 PATH_RULES: Rules = {**LOGISTIC_RULES, "Cs": [Integer(1), ARRAY_LIKE]}
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length
 
-from skcours._core.cv.path import PathMixin
+from skcours._core.cv.path import PathMixin, copy_fit
 from skcours._core.design.checks import DESIGN_CHECKS
 from skcours._core.design.used_columns import UsedColumns
 from skcours._core.estimator.linear import linear_scores, linear_scores_together
@@ -36,8 +36,7 @@ from skcours._core.optimize.tweedie_loss import Family
 from skcours._core.runtime.progress import Progress
 from skcours._core.typing import Array, Data
 from skcours.linear_model._base import PENALTY_RULES
-from skcours.linear_model._glm.logistic_base import used_penalty_weights
-from skcours.linear_model._glm.logistic_driver import Settings
+from skcours.linear_model._glm.settings import Settings, solver_name
 from skcours.linear_model._glm.tweedie_driver import (
     Frame,
     Rows,
@@ -46,7 +45,6 @@ from skcours.linear_model._glm.tweedie_driver import (
     warn_unless_converged,
 )
 
-_OF_THE_DATA = ("n_features_in_", "feature_names_in_")
 _SOLVERS = ("auto", "lbfgs", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
 
 
@@ -132,7 +130,8 @@ class TweedieModel(PathMixin, RegressorMixin, BaseEstimator):
         first = models[0]
         check_parameters(first)
         X, y = check_input(first, X, y, y_numeric=True, **DESIGN_CHECKS)
-        of_the_data = {name: vars(first)[name] for name in _OF_THE_DATA if name in vars(first)}
+        for model in models[1:]:
+            copy_fit(first, model)
         columns, family = UsedColumns.of(X), first._family()
         y = check_matrix(y.astype(float, copy=False), "y", ensure_2d=False, order="C")
         weights = check_weights(sample_weight, len(y))
@@ -141,14 +140,12 @@ class TweedieModel(PathMixin, RegressorMixin, BaseEstimator):
         pose = partial(Frame.risk, rows=rows, order="F" if has_l1 and sparse.issparse(X) else None)
         solver = TweedieSolver(Totals.of_rows(rows, family), family, first.fit_intercept, pose)
         for model in sorted(models, key=lambda model: (-model.alpha, model.l1_ratio)):
-            model.__dict__.update(of_the_data)
             model._fit_with(solver, columns, X.dtype)
             yield model
 
     def _fit_with(self, solver: TweedieSolver, columns: UsedColumns, dtype: Any) -> None:
         """Fit on sums over rows, wherever they are gathered. `dtype` is that of X."""
-        weights = used_penalty_weights(self.penalty_weights, columns)
-        settings = Settings(self.l1_ratio, weights, self.standardize, self.tol, self.max_iter)
+        settings = Settings.of(self, self.l1_ratio, columns)
         with Progress(type(self).__name__, self.verbose) as progress:
             solution = solver.solve(self.alpha, settings, self._start(columns), progress)
         warn_unless_converged(solution, settings)
@@ -156,10 +153,8 @@ class TweedieModel(PathMixin, RegressorMixin, BaseEstimator):
         self.coef_, self.intercept_ = columns.expand(parameters[:-1]), parameters[-1]
         self.n_iter_, self.objective_curve_ = len(solution.objectives), solution.objectives
         self.dual_gap_, self.separated_ = float(solution.gap), bool(solution.diverges)
-        self.solver_ = self.solver
-        if self.solver == "auto":
-            is_tall = solver.totals.n_rows >= columns.n_features
-            self.solver_ = "newton-cd" + "-gram" * is_tall if self.l1_ratio else "lbfgs"
+        shape = solver.totals.n_rows, columns.n_features
+        self.solver_ = solver_name(self.solver, self.l1_ratio > 0, shape)
 
     def _start(self, columns: UsedColumns) -> Array | None:
         if not (self.warm_start and hasattr(self, "coef_")):

@@ -7,9 +7,8 @@ With weights u on the rows, the objective is Σ u_i deviance_i / (2 Σ u_i) + al
 The solver sees it in a `Frame`, where the units of y have gone.
 """
 
-from collections import deque
 from collections.abc import Callable
-from math import inf, log
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +25,7 @@ from skcours._core.optimize.tweedie_loss import Family
 from skcours._core.runtime.progress import SILENT, Progress
 from skcours._core.runtime.warning import warn
 from skcours._core.typing import EPSILON, Array, Matrix
-from skcours.linear_model._glm.logistic_driver import Settings
+from skcours.linear_model._glm.settings import RecentFits, Settings
 
 # In a frame, a smaller objective than this is an exact fit: residuals are 1e-11 of the spread of y.
 _EXACT_FIT = 1e-22
@@ -34,7 +33,6 @@ _EXACT_FIT = 1e-22
 _MAX_OFFSET = 150.0
 # A barrier starts at this share of the objective, and falls by this factor from stage to stage.
 _BARRIER_SHARE = 0.01
-_REMEMBERED_FITS = 6
 
 
 class Rows(NamedTuple):
@@ -175,8 +173,7 @@ class TweedieSolver:
         self.totals, self.pose = totals, pose
         self.frame = Frame.of(totals, family, fit_intercept)
         self.risk = pose(self.frame)
-        #: The alpha, the l1_ratio and the parameters of the last few fits.
-        self.solved: deque[tuple[float, float, Array]] = deque(maxlen=_REMEMBERED_FITS)
+        self.recent = RecentFits()
 
     def solve(
         self,
@@ -187,20 +184,16 @@ class TweedieSolver:
     ) -> Solution:
         """The fit, in the caller's units. Its parameters, like `start`, are a vector."""
         risk, frame, ratio = self.risk, self.frame, settings.l1_ratio
-        weights = risk.movable * (alpha * frame.factor)
-        weights[:-1], weights[-1] = weights[:-1] * settings.penalty_weights, 0
-        scale = frame.unit * (risk.scale if settings.standardize else 1)
-        penalty = Penalty(ratio * weights * scale, (1 - ratio) * weights * scale**2)
+        penalty = settings.penalty(risk, alpha * frame.factor, frame.unit)
         # Without a penalty the minimum may be missing or not unique, and a start would show.
-        if start is None and self.solved and alpha > 0:
-            distances = [abs(log(a) - log(alpha)) + 4 * abs(r - ratio) for a, r, _ in self.solved]
-            start = self.solved[distances.index(min(distances))][2]
+        if start is None and alpha > 0:
+            start = self.recent.nearest(alpha, ratio)
         with risk.threads(), np.errstate(over="ignore", invalid="ignore"):
             point = self._first_point(penalty, start)
             solution = self._minimise(penalty, point, settings, progress)
         parameters = frame.leave(solution.parameters)
         if alpha > 0:
-            self.solved.append((alpha, ratio, parameters))
+            self.recent.add(alpha, ratio, parameters)
         return solution._replace(
             parameters=parameters,
             gap=solution.gap / frame.factor,
@@ -289,9 +282,9 @@ def warn_unless_converged(solution: Solution, settings: Settings) -> None:
     n_steps = len(solution.objectives)
     if solution.diverges:
         warn(
-            "The deviance has no minimum: the columns set apart some rows in which y is 0, whose "
-            "means fall to 0. Some coefficients grow without bound, and their size means nothing. "
-            "Use a positive alpha, or remove those rows.",
+            "The deviance has no minimum: y is 0 in every row, or in some rows that unpenalised "
+            "columns set apart. Their means fall to 0, so some coefficients grow without bound, "
+            "and their size means nothing. Penalise those columns, or remove those rows.",
             ConvergenceWarning,
         )
     elif not solution.converged:

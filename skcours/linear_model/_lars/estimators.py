@@ -31,7 +31,7 @@ from skcours._core.typing import EPSILON, Array, Data
 from skcours.linear_model._base import PENALTY_RULES, penalty_factors
 from skcours.linear_model._lars.path import PRECOMPUTE
 from skcours.linear_model._lars.solver import LarsPath, at_l1_norm, interpolate, trace_paths
-from skcours.linear_model._least_squares.linear_regression import (
+from skcours.linear_model._least_squares.base import (
     checked_data,
     problem_of,
     store_coefficients,

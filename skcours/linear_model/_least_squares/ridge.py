@@ -39,7 +39,7 @@ from skcours._core.estimator.validation import (
 from skcours._core.runtime.memory import check_memory
 from skcours._core.typing import Array, Data
 from skcours.linear_model._base import PENALTY_RULES, penalty_factors
-from skcours.linear_model._least_squares.linear_regression import (
+from skcours.linear_model._least_squares.base import (
     checked_data,
     problem_of,
     store_coefficients,

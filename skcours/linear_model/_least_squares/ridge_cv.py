@@ -32,16 +32,16 @@ from skcours._core.estimator.validation import check_no_overflow
 from skcours._core.estimator.versions import is_transitional, with_added_parameters
 from skcours._core.typing import Array, Data, Matrix
 from skcours.linear_model._base import PENALTY_RULES, check_alphas, penalty_factors
+from skcours.linear_model._least_squares.base import (
+    checked_data,
+    problem_of,
+    store_coefficients,
+)
 from skcours.linear_model._least_squares.folds import PreparedFold, score_folds
 from skcours.linear_model._least_squares.leave_one_out import (
     LeftOutErrors,
     left_out_residuals,
     squared_errors,
-)
-from skcours.linear_model._least_squares.linear_regression import (
-    checked_data,
-    problem_of,
-    store_coefficients,
 )
 from skcours.linear_model._least_squares.ridge import Ridge
 from skcours.linear_model._least_squares.spectrum import DualSpectrum, Spectrum, decompose

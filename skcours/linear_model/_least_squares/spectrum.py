@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import lapack
 
 from skcours._core.design.least_squares import LeastSquaresProblem
+from skcours._core.linalg.eigen import graded_svd
 from skcours._core.linalg.rank import ColumnBasis, solve_upper
 from skcours._core.runtime.memory import total_memory
 from skcours._core.runtime.warning import warn
@@ -148,14 +148,11 @@ def _rcond(squares: Array, alpha: float) -> float:
     return float((squares.min(initial=np.inf) + alpha) / largest) if largest > 0 else 0.0
 
 
-def _graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
-    """U, s, V of a regular square matrix, accurate even if its columns differ wildly in length."""
+def _accurate_svd(matrix: Array) -> tuple[Array, Array, Array]:
+    """U, s, V of a regular square matrix, even if its columns differ wildly in length."""
     lengths = np.linalg.norm(matrix, axis=0)
     if lengths.size and lengths.max() > _MAX_LENGTH_RATIO * lengths.min():
-        # Jacobi's method, asked for column-wise accuracy and to keep the tiny singular values.
-        singular, left, right, scaling, _, failed = lapack.dgejsv(matrix, joba=0, jobr=0, jobp=0)
-        if not failed:
-            return left, singular * (scaling[0] / scaling[1]), right
+        return graded_svd(matrix)
     left, singular, right = np.linalg.svd(matrix)
     return left, singular, right.T
 
@@ -172,7 +169,7 @@ def stable_spectrum(problem: LeastSquaresProblem, factors: Array) -> Spectrum:
     penalised /= roots
     basis = ColumnBasis(penalised, noise[~is_free] / roots)
     lower = basis.row_space[1].T
-    left, singular, right = _graded_svd(basis.triangle @ lower)
+    left, singular, right = _accurate_svd(basis.triangle @ lower)
 
     slopes = basis.spread(lower @ right) / roots[:, None]
     on_free = np.c_[np.eye(free.rank), -overlap @ slopes]

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from skcours._core.design.matrix import Design
-from skcours._core.optimize.coordinate_descent import REPORT, Descent
+from skcours._core.optimize.coordinate_descent import descend_from
 from skcours._core.optimize.curvature import Gram, WeightedColumns
 from skcours._core.optimize.line_search import line_search
 from skcours._core.runtime.routes import takes
@@ -67,24 +67,17 @@ def _newton_step(
         curvature = WeightedColumns(design.X, columns, weights)
     else:
         curvature = Gram(design.gram(weights, columns=columns))
-    origin, ones = w[columns], np.ones(len(columns))
-    limit = _REDUCTION * (violations[columns] / curvature.norms).max()
-    solver = Descent(
+    step[columns] = descend_from(
+        w[columns],
         curvature,
         -gradient[columns],
-        ones,
-        0 * ones,
-        origin=origin,
-        violation_limit=limit,
+        np.ones(len(columns)),
+        np.zeros(len(columns)),
+        violation_limit=_REDUCTION * (violations[columns] / curvature.norms).max(),
         max_iter=_MAX_SWEEPS,
         plain_sweeps=1,
         max_cg_steps=_MAX_CG_STEPS,
     )
-    best, state = origin[None].copy(), np.empty((1, curvature.state_size))
-    solver.solve(
-        np.arange(len(origin)), np.arange(1), np.ones((1, 2)), best, np.zeros(1, REPORT), 1, state
-    )
-    step[columns] = best[0] - origin
     return step
 
 
