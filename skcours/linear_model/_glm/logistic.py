@@ -283,7 +283,8 @@ class LogisticRegression(PathMixin, CallbackSupportMixin, LogisticModel):
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
         if self.penalty is None and self._given_C() not in (1, inf):
             warn("Setting penalty=None will ignore the C parameter.")
-        if self.l1_ratio and self.l1_ratio != NAMED_RATIOS.get(self.penalty, self.l1_ratio):
+        ratio = self.l1_ratio
+        if self.penalty in NAMED_RATIOS and ratio and ratio != NAMED_RATIOS[self.penalty]:
             warn(
                 f"Inconsistent values: penalty={self.penalty} with l1_ratio={self.l1_ratio}. The "
                 f"l1_ratio parameter is only used when penalty is 'elasticnet'. Got "
