@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from skcours._core.runtime.routes import takes
+from skcours._core.runtime.threads import thread_count
 from tests.contract.problems import Recipe, assert_agree, solve, takes_sparse
 
 HASHED_COLUMNS = 2**20
@@ -41,7 +43,9 @@ def test_empty_columns_cost_little_beyond_the_fitted_model(traits):
     with traced() as usage:
         solve(model, problem)
     one_vector = 8 * HASHED_COLUMNS
-    assert usage.peak < len(pickle.dumps(model)) + 1.5 * one_vector
+    # A search that runs on threads holds a fold's model on each.
+    n_models = thread_count() if traits.wrapped and takes("threaded", False) else 1
+    assert usage.peak < n_models * len(pickle.dumps(model)) + 1.5 * one_vector
 
 
 def takes_many_targets(traits):
