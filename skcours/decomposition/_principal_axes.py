@@ -18,6 +18,7 @@ from skcours._core.linalg.eigen import (
     Eigenpairs,
     Product,
     block_for,
+    dense_cost,
     dense_eigenpairs,
     largest_eigenpairs,
 )
@@ -53,11 +54,22 @@ _LANCZOS_STEPS = 30
 def scatter_matrix(design: Design, basis: Array | None) -> Array:
     """The `Scatter` of the rows of a design matrix."""
     if basis is None:
-        return design.gram()
+        return _gram_of_varying(design)
     step = max(machine.L3_BYTES // (8 * basis.shape[1]), basis.shape[1])
     parts = (design.take_rows(rows) for rows in row_slices(design.shape[0], step))
     with blas_for(machine.product_cost(design.X.size * basis.shape[1])):
         return reduce(np.add, (gram(part.matvec(basis)) for part in parts))
+
+
+def _gram_of_varying(design: Design) -> Array:
+    """AᵀA, with no work for the columns of a dense A that are 0, as the border of an image is."""
+    moments, size = design.moments, design.shape[1]
+    columns = np.flatnonzero((moments.variance > 0) | (moments.mean != design.centre))
+    if design.is_sparse or not takes("screened", len(columns) < 0.9 * size):
+        return design.gram()
+    matrix = np.zeros((size, size))
+    matrix[np.ix_(columns, columns)] = design.gram(columns=columns)
+    return matrix
 
 
 def _column_scatter(design: Design, basis: Array | None) -> Array:
@@ -97,11 +109,13 @@ def _refined_axes(
     """Decompose the matrix, then the scatter within the span of its faint axes, and so on."""
     if count == 0:
         return np.empty(0), np.empty((len(matrix), 0))
-    values, axes = dense_eigenpairs(matrix.T, count)
-    if values[-1] >= RESOLUTION * values[0]:
-        return values, axes
-    if count < len(matrix):
-        values, axes = dense_eigenpairs(matrix.T, len(matrix))
+    # LAPACK gains little from threads here, and they would spin against the next pass over A.
+    with blas_for(dense_cost(len(matrix)) / 2):
+        values, axes = dense_eigenpairs(matrix.T, count)
+        if values[-1] >= RESOLUTION * values[0]:
+            return values, axes
+        if count < len(matrix):
+            values, axes = dense_eigenpairs(matrix.T, len(matrix))
     start = 0
     while RESOLUTION * values[start] > _LEAK * values[0]:
         start += int(np.sum(values[start:] >= RESOLUTION * values[start]))
