@@ -18,11 +18,15 @@ from skcours.kernel_ridge._system import RidgeSystem
 _PIVOT_BLOCK = 96
 # Whatever the cache size, it may take the memory of this many vectors.
 _MIN_RANK = 256
+_RANK_FACTOR = 10.5
 
 
 def affordable_rank(n_rows: int, entry_cost: float, cache_size: float) -> int:
-    """The rank r at which the factor's n r² operations take as long as a few products."""
-    rank = np.sqrt(2.25 * n_rows * entry_cost * machine.PRODUCT_RATE)
+    """The rank r that balances the factor's n r² operations against the iterations' n² entries.
+
+    Those fall about as 1 / r, so it grows as a cube root.
+    """
+    rank = _RANK_FACTOR * np.cbrt(n_rows * entry_cost * machine.PRODUCT_RATE)
     return int(min(rank, max(cache_size * 2**20 / (8 * n_rows), _MIN_RANK), n_rows))
 
 
