@@ -1,6 +1,7 @@
 """Solve a `RidgeSystem` from its stored matrix, and refine on the true residual."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -53,11 +54,12 @@ class DirectSolver:
         if by_eigenpairs < by_factors:
             values, vectors = dense_eigenpairs(self._matrix(0), self.size)
             self.eigenpairs = values[:, None], np.asfortranarray(vectors)
-        elif np.ptp(alphas):
-            self.operator = cached(self.operator, self.cache_size, len(np.unique(alphas)))
+        else:  # each factor reads K, and so does the residual of its solution
+            self.operator = cached(self.operator, self.cache_size, 2 * len(np.unique(alphas)))
 
     def solve(self, system: RidgeSystem, tol: float, *, may_fail: bool) -> Solution:
         """Where A is not positive definite, least squares; or an infinite bound if `may_fail`."""
+        system = replace(system, operator=self.operator)
         x, worst = np.empty_like(system.b), np.nan
         with blas_for_factoring(self.size):
             for alpha in np.unique(system.alphas):

@@ -47,6 +47,17 @@ def test_gram_matrix_is_exactly_symmetric(kernel, density):
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize("shift", [0, 1.7e9])
+def test_wide_rows_keep_their_digits_with_or_without_a_centre(kernel, shift):
+    X = np.random.default_rng(0).normal(size=(43, 300))
+    X[:, 0] += shift
+    X[-1] = X[1]
+    K = kernel_matrix(X, kernel=kernel)
+    assert_allclose(K, kernel_by_definition(X, X, kernel, 1 / 300), atol=1e-13)
+    assert_array_equal([*K.diagonal(), K[1, -1]], 1)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("shifted", [slice(None), slice(0, 30)], ids=["all", "one cluster"])
 def test_distance_kernels_keep_their_digits_far_from_the_origin(kernel, form, shifted):

@@ -23,6 +23,8 @@ GAMMA_RULES = [OneOf("scale", "auto"), NON_NEGATIVE]
 LEAST_SPREAD = 1e-290  # below it, squared gaps lose digits to underflow
 _LEAST_NORM = 1e-280  # and likewise squared norms
 _VARIANCE_CHUNK = 2**15  # entries at a time, which stay in cache
+# Rows with so many features have steady lengths, so that a few of them speak for all.
+_WIDE, _JUDGED_ROWS = 200, 8
 
 
 @dataclass(frozen=True)
@@ -71,14 +73,28 @@ class Kernel:
         return isinstance(self.name, str) and self.name in FORMULAS
 
     def centre(self, X: Matrix) -> Array | None:
-        """The point to subtract from both sides, or None if a shift would change the kernel."""
-        return typical_row(X) if self.type.distance else None
+        """The point to subtract from both sides; None if that changes the kernel, or is no gain."""
+        return typical_row(X) if self.type.distance and not _is_centred(X) else None
 
     def rows(self, X: Matrix, centre: Array | None, dtype: DTypeLike = np.float64) -> Rows:
         """X as the engine reads it for this kernel."""
         if self.type.non_negative and X.min() < 0:
             raise ValueError(f"Negative values in data passed to the {self.name!r} kernel.")
         return Rows(X, centre, dtype, self.type.distance == 1)
+
+
+def _is_centred(X: Matrix) -> bool:
+    """Whether wide dense rows lie closer to 0 than to each other, and have few equal entries.
+
+    A centre would then save under a bit of their distances, and reveal no zeros.
+    """
+    if type(X) is not np.ndarray or len(X) < _JUDGED_ROWS or X.shape[1] < _WIDE:
+        return False
+    sample = X[:: len(X) // _JUDGED_ROWS][:_JUDGED_ROWS].astype(float)
+    with np.errstate(over="ignore", invalid="ignore"):
+        gaps = sample[1:] - sample[:-1]
+        are_apart = np.einsum("ij,ij->i", gaps, gaps) > np.einsum("ij,ij->i", sample, sample)[1:]
+    return bool(are_apart.all()) and np.count_nonzero(gaps == 0) < gaps.size / 4
 
 
 def of_blocks(function: Callable[..., float], options: dict[str, Any] | None) -> Callable[..., Any]:

@@ -14,6 +14,7 @@ from skcours._core.estimator.validation import check_no_overflow, check_sparse_s
 from skcours._core.kernels.kernel import Kernel, as_matrix
 from skcours._core.pairwise.matrix import PairwiseMatrix
 from skcours._core.pairwise.products import TileEdit, add_product_to
+from skcours._core.pairwise.tiles import CANCELLATION
 from skcours._core.runtime import machine
 from skcours._core.runtime.memory import check_memory
 from skcours._core.runtime.routes import takes
@@ -26,7 +27,6 @@ NUMPY_COST = 2.5 * machine.allocation_cost(8)
 # Kernels outside the engine are computed in blocks of this many rows and columns.
 _BLOCK = 1024
 _DIAGONAL_BLOCK = 64
-_CANCELLATION = 1e-4
 
 
 class KernelOperator(ABC):
@@ -116,6 +116,12 @@ class FusedKernel(KernelOperator):
         """A workspace of the engine for the calling thread, which compiled loops can read."""
         return PairwiseMatrix(self.kernel, self.left, self.right, team, interrupt)
 
+    def diagonal(self) -> Array:
+        is_window = self.kernel.type.distance and "gamma" in self.kernel.type.parameters
+        return (
+            np.ones(self.shape[0]) if is_window and self.left is self.right else super().diagonal()
+        )
+
     def diagonal_bound(self) -> Array:
         """For each row of X, the size of k(x, x) or a bound on it."""
         with np.errstate(over="ignore"):
@@ -129,8 +135,8 @@ class FusedKernel(KernelOperator):
             # A distance is found from the norms unless it is below a share of them. So beyond
             # that share, the values that lose digits to the norms fall off exponentially.
             with np.errstate(over="ignore"):
-                exponents = np.minimum(kernel.gamma * self.left.norms, 1e3 / _CANCELLATION)
-            growth = 1 + exponents * np.exp(np.minimum(1 - _CANCELLATION * exponents, 0))
+                exponents = np.minimum(kernel.gamma * self.left.norms, 1e3 / CANCELLATION)
+            growth = 1 + exponents * np.exp(np.minimum(1 - CANCELLATION * exponents, 0))
         return np.sqrt(self.diagonal_bound()) * np.sqrt(growth)
 
     def edited_product(self, edit: TileEdit, weights: Array, rows: Array | None = None) -> Array:

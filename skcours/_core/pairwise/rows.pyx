@@ -248,7 +248,7 @@ def repays_compressing(X, centre):
     if X.shape[1] <= COMPRESSED_ROW_COST:
         return False
     sample = _sample(X)
-    n_values = np.count_nonzero(sample if centre is None else sample != centre) / len(sample)
+    n_values = np.count_nonzero(sample != (0 if centre is None else centre)) / len(sample)
     return COMPRESSED_ROW_COST + COMPRESSED_VALUE_COST * n_values < X.shape[1]
 
 
@@ -281,9 +281,13 @@ cdef void fill_norms(
     const RowSet* rows, const floating* values, bint manhattan, double* norms
 ) noexcept nogil:
     """Sum in the order of the tiles, so that in float64 equal rows are at distance 0 exactly."""
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t i, k, done = 0
     cdef double norm, value
-    for i in range(rows.n_rows):
+    if floating is double:
+        while not (manhattan or rows.compressed) and done + 4 <= rows.n_rows:
+            fill_four_norms(values + done * rows.n_features, rows.n_features, norms + done)
+            done += 4
+    for i in range(done, rows.n_rows):
         if floating is float and not (manhattan or rows.compressed):
             norms[i] = wide_norm(values + i * rows.n_features, rows.n_features)
             continue
@@ -292,6 +296,17 @@ cdef void fill_norms(
             value = values[k]
             norm = norm + fabs(value) if manhattan else add_square(norm, value)
         norms[i] = norm
+
+
+cdef inline void fill_four_norms(const double* rows, Py_ssize_t n, double* norms) noexcept nogil:
+    """Each sum waits on its last term, so four take no longer than one."""
+    cdef double[4] sums = [0, 0, 0, 0]
+    cdef Py_ssize_t k, r
+    for k in range(n):
+        for r in range(4):
+            sums[r] = add_square(sums[r], rows[r * n + k])
+    for r in range(4):
+        norms[r] = sums[r]
 
 
 cdef inline Py_ssize_t feature_at(const RowSet* rows, Py_ssize_t i, Py_ssize_t k) noexcept nogil:

@@ -68,9 +68,10 @@ cdef Py_ssize_t LINE_BYTES = PANEL_VECTORS * VECTOR_BYTES
 # Going by such bands pays when a row has enough values in each to repay reloading its sums.
 cdef Py_ssize_t BAND_LINES = 7 * machine.L1_BYTES // 8 // LINE_BYTES
 cdef Py_ssize_t MIN_BAND_VALUES = 10
-# A distance found from norms has lost its leading digits when it is below this share of them.
-# In float64 it is then found again from the gaps, which leaves a relative error near 1e-12.
-cdef double CANCELLATION = 1e-4
+#: A distance found from norms has lost its leading digits when it is below this share of them.
+#: In float64 it is then found again from the gaps, which leaves a relative error near 1e-12.
+CANCELLATION = 1e-4
+cdef double LEAST_SHARE = CANCELLATION
 
 
 cdef Py_ssize_t lanes(bint single) noexcept nogil:
@@ -118,7 +119,10 @@ cdef Tile* new_tile(Arena arena, Formula formula, Rows left, Rows right) except 
     check_memory(
         n_lines * LINE_BYTES, f"A panel of {n_lines:,} features", "Use fewer features."
     )
-    tile.panel = arena.zeros(n_lines, LINE_BYTES)
+    if left.data.compressed:  # such a row meets whole lines, beyond the panel's `width` too
+        tile.panel = arena.zeros(n_lines, LINE_BYTES)
+    else:
+        tile.panel = arena.empty(n_lines, LINE_BYTES)
     tile.values = arena.zeros(TILE_ROWS, LINE_BYTES)
     tile.right_norms = arena.zeros(1, LINE_BYTES)
     tile.right_scales = <float*>arena.zeros(1, LINE_BYTES)
@@ -336,7 +340,7 @@ cdef inline void sum_wide(Tile* tile, floating* out, Py_ssize_t row) noexcept no
 
 cdef inline void repair_cancellation(Tile* tile, double* distances, Py_ssize_t row) noexcept nogil:
     """Recompute the distances of this row that are tiny beside its norm, if that can matter."""
-    cdef double limit = CANCELLATION * tile.left.norms[row]
+    cdef double limit = LEAST_SHARE * tile.left.norms[row]
     cdef Py_ssize_t j
     if tile.formula.finish == DECAY and tile.formula.gamma * limit < 1:
         return

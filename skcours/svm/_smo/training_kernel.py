@@ -13,6 +13,7 @@ from skcours._core.kernels.kernel import Kernel
 from skcours._core.kernels.operators import FusedKernel
 from skcours._core.kernels.storage import float32_errors, in_float32, repays_storing
 from skcours._core.pairwise.rows import Rows, typical_row
+from skcours._core.pairwise.tiles import CANCELLATION
 from skcours._core.runtime import machine
 from skcours._core.runtime.interrupts import InterruptCheck
 from skcours._core.runtime.routes import takes
@@ -29,8 +30,6 @@ _READS_PER_FIT, _HOT_SHARE = 3.75, 1 / 6
 # Float32 with shrinking needs far fewer values. A cache beats it clearly only once computing them
 # all would take this many times as long as to touch the memory.
 _LEAST_CACHE_GAIN = 10
-# The engine finds a distance from the gaps when the norms are more than this many times as large.
-_MAX_CANCELLATION = 1e4
 
 
 class KernelReader(NamedTuple):
@@ -104,7 +103,7 @@ class TrainingKernel:
         growth = np.full(len(used), kernel.degree if "degree" in kernel.type.parameters else 1.0)
         if kernel.type.distance:
             with np.errstate(over="ignore"):
-                growth += np.minimum(2 * kernel.gamma * exact.left.norms, _MAX_CANCELLATION)
+                growth += np.minimum(2 * kernel.gamma * exact.left.norms, 1 / CANCELLATION)
         self.entry_errors = (2 + sqrt(exact.left.longest)) * growth
         if is_linear:
             return
