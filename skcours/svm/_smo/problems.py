@@ -117,7 +117,7 @@ def gather_support(
 ) -> tuple[Array, Array, Array]:
     """`support_`, `dual_coef_` and `n_support_`. Without classes, `n_classes` is 0."""
     values = np.concatenate([machine.dual_coef for machine in machines])
-    kept = values != 0
+    kept = np.flatnonzero(values != 0)  # several times as quick as a mask that has no pattern
     rows, values = np.concatenate([problem.rows for problem in problems])[kept], values[kept]
     if n_classes == 0:
         return rows, values[None], np.array([len(rows)])
