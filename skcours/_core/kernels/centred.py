@@ -16,7 +16,7 @@ from skcours._core.kernels.features import (
 )
 from skcours._core.kernels.kernel import Kernel
 from skcours._core.kernels.operators import KernelOperator, kernel_operator
-from skcours._core.kernels.storage import blas_beside, cached, in_float32
+from skcours._core.kernels.storage import TYPICAL_PRODUCTS, blas_beside, cached, in_float32
 from skcours._core.linalg.eigen import (
     Eigenpairs,
     block_for,
@@ -50,7 +50,8 @@ class CentredKernel:
     """B = P √W K √W P, with W the diagonal of positive weights.
 
     P projects out the unit vector along √w, which is what subtracting the weighted mean in feature
-    space does; it is the identity if not `centre`. With equal weights B is HKH.
+    space does; it is the identity if not `centre`. With equal weights B is HKH. K is stored
+    within `cache_size` megabytes if `n_products` repay that.
 
     Attributes
     ----------
@@ -67,9 +68,10 @@ class CentredKernel:
         *,
         centre: bool,
         cache_size: float,
+        n_products: float = TYPICAL_PRODUCTS,
     ) -> None:
         self.kernel, self.X, self.origin, self.cache_size = kernel, X, origin, cache_size
-        self.operator = cached(kernel_operator(kernel, X, origin=origin), cache_size)
+        self.operator = cached(kernel_operator(kernel, X, origin=origin), cache_size, n_products)
         self.size, self.centre = len(weights), centre
         self.roots, self.shares = np.sqrt(weights), weights / weights.sum()
         self._axis = np.sqrt(self.shares) if centre else np.zeros(self.size)

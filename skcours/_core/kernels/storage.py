@@ -1,7 +1,7 @@
 """The one rule for a kernel matrix that is read many times: store it, or compute it in float32."""
 
 import copy
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from skcours._core.pairwise.rows import Rows
 from skcours._core.runtime import machine
 from skcours._core.runtime.memory import total_memory
 from skcours._core.runtime.routes import takes
-from skcours._core.runtime.threads import serial_blas
+from skcours._core.runtime.threads import blas_for, serial_blas
 from skcours._core.typing import Array
 
 #: The products with the whole matrix that an iterative solver typically takes.
@@ -108,6 +108,6 @@ def float32_errors(rough: FusedKernel) -> Array:
 
 
 def blas_beside(operator: KernelOperator) -> AbstractContextManager[None]:
-    """The context in which to alternate BLAS with this operator's products."""
+    """The context in which to alternate BLAS with the products of this square matrix."""
     on_our_threads = isinstance(operator, FusedKernel) and not isinstance(operator, LinearKernel)
-    return serial_blas() if on_our_threads else nullcontext()
+    return serial_blas() if on_our_threads else blas_for(TYPICAL_PRODUCTS * product_cost(operator))
