@@ -96,12 +96,17 @@ class LBFGS:
         #: The least estimated gap so far, before each step.
         self.gaps: list[float] = []
 
+    @property
+    def leads(self) -> bool:
+        """Whether it has yet to hand over."""
+        return bool(self.history)
+
     def __call__(self, point: Point, overshot: bool) -> Array:
         if not self.gaps:
             curvature = max(self.risk.loss_at(point.theta).curvature.sum(), 1e-12)
             # The same for each class, so that the steps of a softmax model sum to zero over them.
             self.diagonal = curvature * self.risk.scale**2 + self.penalty.l2
-        elif not self.history:
+        elif not self.leads:
             return self.successor(point, overshot)
         self.gaps.append(min([estimated_gap(self.risk, self.penalty, point), *self.gaps[-1:]]))
         # A step that had to be shortened is the first sign of correlated columns.
@@ -145,6 +150,11 @@ class SampledLBFGS:
         """Whether the whole Hessian costs many passes, and a sample's few."""
         is_costly = _hessian_evaluations(risk) > 6 and risk.shape[1] >= 96
         return takes("screened", is_costly and risk.n_rows > _ROWS_PER_COLUMN * risk.shape[1])
+
+    @property
+    def leads(self) -> bool:
+        """Whether it has yet to hand over."""
+        return self.steps_left > 0
 
     def __call__(self, point: Point, overshot: bool) -> Array:
         self.steps_left -= 1

@@ -23,6 +23,9 @@ from skcours._core.typing import Array
 
 # An iterative solve for a Newton step takes about as long as this many evaluations.
 _ITERATIVE_EVALUATIONS = 80
+# Several dense scores share one block for a preconditioner, which leaves so few (from `letter`,
+# `satimage` and the digits).
+_PRECONDITIONED_EVALUATIONS = 30
 # A Newton iteration makes about this many calls to NumPy.
 _CALLS = 125
 
@@ -230,6 +233,15 @@ class LocalRisk(Risk):
             cost, budget = self.sparse_hessian_cost(n_parameters), 12 * self.evaluation_cost
             budget *= n_parameters / (self.shape[0] * self.shape[1])
         return not takes("matrix_free", cost > budget)
+
+    def repays_factor(self) -> bool:
+        """Whether the whole Hessian's factor gives a Newton step sooner than its products do."""
+        size = self.shape[0] * self.shape[1]
+        if self.design.is_sparse or self.shape[0] == 1:
+            return self.repays_hessian(size)
+        cost = self.hessian_cost(size) + machine.allocation_cost(8 * size**2)
+        product = self.evaluation_cost + 20 * machine.CALL_COST
+        return not takes("matrix_free", cost > _PRECONDITIONED_EVALUATIONS * product)
 
     def sparse_hessian_cost(self, n_parameters: float) -> float:
         """`hessian_cost`, where zeros are skipped."""

@@ -163,7 +163,7 @@ class _Solver:
         if not isinstance(risk, LocalRisk) or is_textbook:
             return NewtonCholesky(risk, penalty, self.tol, self.plain or is_unpenalised)
         newton: Method = NewtonCG(risk, penalty, scale)
-        if not self.level and risk.repays_hessian(risk.shape[0] * risk.shape[1]):
+        if not self.level and risk.repays_factor():
             newton = NewtonCholesky(risk, penalty, self.tol, is_unpenalised)
         is_tall = not (risk.design.is_sparse or self.plain) and risk.n_rows > 2 * risk.shape[1]
         if self.level or len(self.free_columns) or not takes("iterative", is_tall):
@@ -243,7 +243,7 @@ class _Solver:
 
     def has_stalled(self, is_last: bool) -> bool:
         """Whether to escalate: sooner if that gives the exact step in all columns."""
-        if isinstance(self.method, SampledLBFGS) and self.method.steps_left > 0 and not self.level:
+        if isinstance(self.method, LBFGS | SampledLBFGS) and self.method.leads and not self.level:
             self.history.clear()  # its steps are cheap, and its successor has yet to try
             return False
         old, recent = self.history[:-_PATIENCE], self.history[-_PATIENCE:]

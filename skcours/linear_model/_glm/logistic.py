@@ -248,8 +248,11 @@ class LogisticRegression(PathMixin, CallbackSupportMixin, LogisticModel):
                 iterates.append(parameters)
             return reporter is not None and reporter(parameters)
 
+        is_watched = self.store_iterates or reporter is not None
         with Progress(type(self).__name__, self.verbose) as progress:
-            solution = problem.solver.solve(C, settings, start, observe=observe, progress=progress)
+            solution = problem.solver.solve(
+                C, settings, start, observe=observe if is_watched else None, progress=progress
+            )
         warn_unless_converged([solution], settings)
         self._keep_solution(solution, problem)
         self.n_iter_ = np.array([len(solution.objectives)], np.int32)
