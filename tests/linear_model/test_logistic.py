@@ -297,16 +297,26 @@ def test_memory(l1_ratio):
     assert peak_bytes(lambda: model.fit(X, y)) < 10e6
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_uncorrelated_columns_need_no_hessian(n_classes, monkeypatch):
+@pytest.mark.parametrize(("n_columns", "n_classes"), [(80, 2), (80, 4), (200, 2)])
+def test_uncorrelated_columns_need_no_hessian(n_columns, n_classes, monkeypatch):
     random = np.random.default_rng(0)
-    X = random.normal(size=(3000, 80))
+    X = random.normal(size=(3000, n_columns))
     noise = random.gumbel(size=(3000, n_classes))
-    y = (X @ random.normal(size=(80, n_classes)) / 9 + noise).argmax(axis=1)
+    y = (X @ random.normal(size=(n_columns, n_classes)) / n_columns**0.5 + noise).argmax(axis=1)
     best = LogisticRegression(tol=1e-11).fit(X, y).objective_curve_[-1]
     monkeypatch.setattr(Design, "gram", None)
     monkeypatch.setattr(Design, "pair_grams", None)
     assert best <= LogisticRegression().fit(X, y).objective_curve_[-1] <= best * (1 + 1e-4)
+
+
+@pytest.mark.parametrize("C", [1, 10])
+def test_few_rows_of_many_classes_need_no_whole_hessian(C, monkeypatch):
+    random, y = np.random.default_rng(0), np.arange(200) % 12
+    latent = random.normal(size=(200, 10)) + 0.7 * random.normal(size=(12, 10))[y]
+    X = latent @ random.normal(size=(10, 66)) / 4 + 0.7 * random.normal(size=(200, 66))
+    best = LogisticRegression(C=C, tol=1e-9).fit(X, y).objective_curve_[-1]
+    monkeypatch.setattr(Design, "pair_grams", None)
+    assert LogisticRegression(C=C, max_iter=1000).fit(X, y).objective_curve_[-1] <= best * 1.0001
 
 
 def test_signal_in_the_gap_between_near_copies():

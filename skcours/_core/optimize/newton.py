@@ -39,6 +39,9 @@ _MEMORY, _RATE_STEPS = 8, 3
 # changed by this share of their sum.
 _ROWS_PER_COLUMN, _STALE_CHANGE = 4, 1.0
 _SAMPLED_MEMORY, _MAX_SAMPLED_STEPS = 16, 60
+# So many rows show the variance of standardised columns along a direction. It is 1 where they are
+# uncorrelated, or a little more along a gradient that the same rows made.
+_PROBED_ROWS, _UNCORRELATED_SPREAD = 64, 2.0
 #: Damping starts at this multiple of the violation (from `reviews` at C=100, and `shuttle`).
 FIRST_DAMPING = 0.1
 
@@ -80,6 +83,26 @@ def _hessian_evaluations(risk: Risk) -> float:
     return 1 + risk.hessian_cost(size) / 2 / risk.evaluation_cost
 
 
+def _has_costly_hessian(risk: Risk) -> bool:
+    return _hessian_evaluations(risk) > 6
+
+
+@np.errstate(over="ignore", invalid="ignore")  # in a row without weight
+def looks_correlated(risk: LocalRisk, point: Point) -> bool:
+    """Whether a few rows spread along the gradient more than uncorrelated columns would."""
+    direction = (point.subgradient / risk.scale)[:, :-1]
+    rows = risk.standardised.dense(slice(None, None, max(risk.n_rows // _PROBED_ROWS, 1)))
+    spread = np.square(rows @ direction.T).sum() / len(rows)
+    return not spread <= _UNCORRELATED_SPREAD * np.square(direction).sum()
+
+
+def is_quasi_newton(method: Method) -> bool:
+    """Whether the steps are still those of L-BFGS, of either kind."""
+    if not isinstance(method, LBFGS | SampledLBFGS):
+        return False
+    return method.leads or is_quasi_newton(method.successor)
+
+
 class LBFGS:
     """L-BFGS, for as long as it is on course to finish before its Newton `successor` would.
 
@@ -109,8 +132,12 @@ class LBFGS:
         elif not self.leads:
             return self.successor(point, overshot)
         self.gaps.append(min([estimated_gap(self.risk, self.penalty, point), *self.gaps[-1:]]))
-        # A step that had to be shortened is the first sign of correlated columns.
-        if overshot or not self.is_on_course(self.tol * point.objective):
+        # A step that had to be shortened is the first sign of correlated columns. Before a costly
+        # Hessian, some rows must confirm it.
+        gives_up = overshot and (
+            not _has_costly_hessian(self.risk) or looks_correlated(self.risk, point)
+        )
+        if gives_up or not self.is_on_course(self.tol * point.objective):
             self.history.clear()
             return self.successor(point, False)
         self.history = [*self.history[-_MEMORY:], point]
@@ -148,7 +175,7 @@ class SampledLBFGS:
     @staticmethod
     def suits(risk: LocalRisk) -> bool:
         """Whether the whole Hessian costs many passes, and a sample's few."""
-        is_costly = _hessian_evaluations(risk) > 6 and risk.shape[1] >= 96
+        is_costly = _has_costly_hessian(risk) and risk.shape[1] >= 96
         return takes("screened", is_costly and risk.n_rows > _ROWS_PER_COLUMN * risk.shape[1])
 
     @property

@@ -15,7 +15,15 @@ import numpy as np
 from skcours._core.optimize.block_newton import BlockStep, block_newton
 from skcours._core.optimize.certificate import MAX_CHANGE, duality_gap, estimated_gap
 from skcours._core.optimize.line_search import line_search
-from skcours._core.optimize.newton import LBFGS, Method, NewtonCG, NewtonCholesky, SampledLBFGS
+from skcours._core.optimize.newton import (
+    LBFGS,
+    Method,
+    NewtonCG,
+    NewtonCholesky,
+    SampledLBFGS,
+    is_quasi_newton,
+    looks_correlated,
+)
 from skcours._core.optimize.penalty import Penalty, Point
 from skcours._core.optimize.proximal_newton import ProximalNewton
 from skcours._core.optimize.risk import LocalRisk, Risk
@@ -168,9 +176,12 @@ class _Solver:
         is_tall = not (risk.design.is_sparse or self.plain) and risk.n_rows > 2 * risk.shape[1]
         if self.level or len(self.free_columns) or not takes("iterative", is_tall):
             return newton
-        if SampledLBFGS.suits(risk):
-            return SampledLBFGS(risk, penalty, newton, self.max_iter // 2)
-        return LBFGS(risk, penalty, newton, self.tol, self.max_iter // 3)
+        if not SampledLBFGS.suits(risk):
+            return LBFGS(risk, penalty, newton, self.tol, self.max_iter // 3)
+        sampled = SampledLBFGS(risk, penalty, newton, self.max_iter // 2)
+        if takes("screened", looks_correlated(risk, self.point)):
+            return sampled
+        return LBFGS(risk, penalty, sampled, self.tol, self.max_iter // 5)
 
     def violation(self) -> float:
         risk, subgradient = self.risk, self.point.subgradient
@@ -243,7 +254,7 @@ class _Solver:
 
     def has_stalled(self, is_last: bool) -> bool:
         """Whether to escalate: sooner if that gives the exact step in all columns."""
-        if isinstance(self.method, LBFGS | SampledLBFGS) and self.method.leads and not self.level:
+        if is_quasi_newton(self.method) and not self.level:
             self.history.clear()  # its steps are cheap, and its successor has yet to try
             return False
         old, recent = self.history[:-_PATIENCE], self.history[-_PATIENCE:]
