@@ -38,6 +38,8 @@ cdef enum:
     # So many pairs of classes are multiplied at a time, which keeps them in the cache.
     PAIRS_AT_ONCE = 192
     CACHE_LINE = 64
+    # Rows of up to this many columns are too short for a loop of their own.
+    MAX_NARROW = 8
 
 #: Sums in float32 are carried over to float64 after this many rows.
 SINGLE_ROWS = 8192
@@ -53,6 +55,7 @@ cdef struct Job:
     const double* shift
     const double* scale
     const double* extra
+    Py_ssize_t extra_row_stride, extra_column_stride
     int n_columns, width
     int tiled_stride  # of the rows of a block and of the sums, or 0 if BLAS multiplies
     bint every_column
@@ -91,7 +94,7 @@ def weighted_gram(X, extra, weights, *, shift, scale=None, columns=None, bint si
     # Tiles need a block in the second-level cache, and parts for the threads.
     itemsize, order = 4 if single else 8, width
     cost = width * (width + 20) / 2
-    is_tiled = GRAM_PADDING and X.strides[1] == X.itemsize and 8 < width and (
+    is_tiled = GRAM_PADDING and X.strides[1] == X.itemsize and MAX_NARROW < width and (
         width * itemsize * BLOCK_ROWS <= 4 * machine.L2_BYTES
         and (X.shape[0] >= 2 * width or not machine.repays_threads(cost * X.shape[0] / 16))
     )
@@ -178,7 +181,7 @@ cdef sum_over_rows(
 ):
     """Cut the rows into parts for the threads, and add up what `task` made of each."""
     cdef Job job
-    cdef const double[:, ::1] extra = np.ascontiguousarray(extra_columns, float)
+    cdef const double[:, :] extra = np.asarray(extra_columns, float)
     cdef const double[:, :] doubles
     cdef const float[:, :] floats
     if not X.shape[0] == len(weights) == len(extra) or not len(columns) == len(shift) == len(scale):
@@ -197,6 +200,7 @@ cdef sum_over_rows(
     if job.n_columns > 0:
         job.columns, job.shift, job.scale = &columns[0], &shift[0], &scale[0]
     job.extra = &extra[0, 0] if extra.shape[1] else NULL
+    job.extra_row_stride, job.extra_column_stride = extra.strides[0] // 8, extra.strides[1] // 8
     job.weights, job.single = &weights[0], single
     if probabilities is not None:
         job.probabilities, job.n_classes = &probabilities[0, 0], probabilities.shape[0]
@@ -268,7 +272,7 @@ cdef void add_part(const Job* job, Py_ssize_t part, int thread, bint pairs) noex
 cdef void add_block(
     const Job* job, Py_ssize_t start, int count, bint pairs, floating* block, floating* sums
 ) noexcept nogil:
-    cdef bint by_rows = job.column_stride == 1 and not pairs
+    cdef bint by_rows = job.column_stride == 1 and job.width > MAX_NARROW and not pairs
     cdef int width = job.width, stride = width if by_rows else BLOCK_STRIDE
     cdef char transpose = b"N" if by_rows else b"T"
     cdef floating one = 1
@@ -290,6 +294,10 @@ cdef void add_block(
         dsyrk("U", &transpose, &width, &count, &one, block, &stride, &one, sums, &width)
 
 
+cdef inline double extra_at(const Job* job, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    return job.extra[i * job.extra_row_stride + j * job.extra_column_stride]
+
+
 cdef void fill_rows(
     const Job* job, const stored_t* X, Py_ssize_t start, int count, floating* block
 ) noexcept nogil:
@@ -306,7 +314,7 @@ cdef void fill_rows(
             for j in range(m):
                 block[j] = <floating>((row[job.columns[j]] - job.shift[j]) * job.scale[j] * root)
         for j in range(n_extra):
-            block[m + j] = <floating>(job.extra[i * n_extra + j] * root)
+            block[m + j] = <floating>(extra_at(job, i, j) * root)
         block += job.tiled_stride or job.width
 
 
@@ -332,7 +340,7 @@ cdef void fill_columns(
         block += BLOCK_STRIDE
     for j in range(n_extra):
         for i in range(count):
-            block[i] = <floating>(job.extra[(start + i) * n_extra + j] * roots[i])
+            block[i] = <floating>(extra_at(job, start + i, j) * roots[i])
         block += BLOCK_STRIDE
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skcours._core.design.matrix import Design
+from skcours._core.design.matrix import Design, Order
 from skcours._core.design.moments import ColumnMoments, check_no_underflow
 from skcours._core.design.row_grams import add_multiple, subtract_outer
 from skcours._core.estimator.validation import check_no_overflow
@@ -108,8 +108,10 @@ def _sum_products(design: Design, Y: Array, y_origin: Array) -> tuple[Array, Arr
     (n_rows, p), n_targets = design.shape, Y.shape[1]
     # A few targets join the Gram matrix, and so does a column of ones that collects the means.
     n_joined = n_targets if n_targets <= max(p, 8) else 0
-    extra = np.ones((n_rows, n_joined + 1))
-    np.subtract(Y[:, :n_joined], y_origin[:n_joined], out=extra[:, :-1])
+    order: Order = "F" if n_joined <= 8 else "C"  # NumPy is slow along short rows
+    extra = np.empty((n_rows, n_joined + 1), order=order)
+    np.subtract(Y[:, :n_joined], y_origin[:n_joined], out=extra[:, :-1], order=order)
+    extra[:, -1] = 1
     gram = design.gram(extra=extra)
     offset, squares = gram[-1, :-1], gram.diagonal()[:-1].copy()
     subtract_outer(gram, offset)
