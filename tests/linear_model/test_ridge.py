@@ -295,3 +295,15 @@ def test_one_column_of_targets_has_one_alpha():
     model = RidgeCV(alpha_per_target=True).fit(X, y[:, None])
     assert np.ndim(model.alpha_) == np.ndim(model.best_score_) == 0
     assert model.alpha_ == RidgeCV().fit(X, y).alpha_
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1, 1e60])
+def test_float32_products_take_targets_of_any_size(unit):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(200, 12)).astype(np.float32), np.r_[0, np.ones(199)]
+    y = X @ rng.normal(size=12) + rng.normal(size=200)
+    expected = Ridge().fit(X[1:].astype(float), y[1:]).coef_
+    problem = LeastSquaresProblem.of(X, np.r_[1e300, unit * y[1:]], weights, centred=True)
+    gram, correlation = problem.normal_equations(single=True)
+    found = np.linalg.solve(gram + np.eye(12), correlation[:, 0] / unit)
+    np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -144,13 +144,19 @@ class LeastSquaresProblem:
         return residual
 
     def normal_equations(self, *, single: bool = False) -> tuple[Array, Array]:
-        """AᵀA and AᵀB. With `single`, the first may be as if rounded to float32."""
+        """AᵀA and AᵀB. With `single`, they may be as if rounded to float32."""
         (n, p), B = self.design.shape, self.targets
         check_memory(32 * p * p, f"The normal equations of {p:,} features", "Use fewer features.")
         # A few targets are cheaper to take along, BᵀB and all, than to give a pass of their own.
-        if not single and machine.product_cost(n * self.n_targets**2) < self.design.pass_cost:
-            gram = self.design.gram(extra=B.X - B.centre)
-            return gram[:p, :p], gram[:p, p:]
+        if machine.product_cost(n * self.n_targets**2) < self.design.pass_cost:
+            # Powers of two bring them within float32's range, and change no digit.
+            units = np.ldexp(1.0, np.frexp(self.target_norms / self.total_weight**0.5)[1])
+            extra = np.subtract(B.X, B.centre, order="F")
+            if B.weights is not None:
+                extra[B.weights == 0] = 0  # they could overflow
+            extra /= units
+            gram = self.design.gram(extra=extra, single=single)
+            return gram[:p, :p], gram[:p, p:] * units
         many = single and self.n_targets > 4
         # The columns of a centred A sum to 0, so targets near 0 need no centred copy.
         is_near = all((each.centre**2 <= each.moments.variance).all() for each in (self.design, B))

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from skcours._core.design.checks import DESIGN_CHECKS, naming_non_finite
 from skcours._core.design.least_squares import LeastSquaresProblem
 from skcours._core.estimator.validation import (
-    FLOAT_DTYPES,
     check_input,
     check_target,
     check_weights,
@@ -20,11 +20,9 @@ from skcours.linear_model._least_squares.iterative import LeastSquaresFit
 def checked_data(
     model: Any, X: Data, y: Data, sample_weight: Data, *, accept_sparse: bool = True
 ) -> tuple[Matrix, Array, Array | None]:
-    """A regressor's X, y and weights, validated."""
-    formats = ("csr", "csc") if accept_sparse else False
-    X, y = check_input(
-        model, X, y, accept_sparse=formats, dtype=FLOAT_DTYPES, multi_output=True, y_numeric=True
-    )
+    """A regressor's X, y and weights, validated. NaN in X is left for `problem_of` to find."""
+    checks = DESIGN_CHECKS if accept_sparse else DESIGN_CHECKS | {"accept_sparse": False}
+    X, y = check_input(model, X, y, **checks, multi_output=True, y_numeric=True)
     if not (isinstance(y, np.ndarray) and y.dtype.kind in "biuf"):
         y = check_target(y, X)
     return X, y, None if sample_weight is None else check_weights(sample_weight, X.shape[0])
@@ -32,7 +30,8 @@ def checked_data(
 
 def problem_of(model: Any, X: Matrix, y: Array, weights: Array | None) -> LeastSquaresProblem:
     """The problem that a model poses on validated data."""
-    return LeastSquaresProblem.of(X, y, weights, centred=model.fit_intercept, drop_empty=True)
+    with naming_non_finite(X):
+        return LeastSquaresProblem.of(X, y, weights, centred=model.fit_intercept, drop_empty=True)
 
 
 def store_coefficients(

@@ -9,6 +9,7 @@ from sklearn.utils import Tags, column_or_1d, compute_sample_weight
 from sklearn.utils.multiclass import type_of_target
 
 from skcours._core.cv.path import PathMixin, copy_fit
+from skcours._core.design.checks import DESIGN_CHECKS
 from skcours._core.design.least_squares import LeastSquaresProblem
 from skcours._core.estimator.class_weights import weights_of_classes
 from skcours._core.estimator.containers import as_dense
@@ -30,7 +31,6 @@ from skcours._core.estimator.parameters import (
 from skcours._core.estimator.public import public
 from skcours._core.estimator.rollback import all_or_nothing
 from skcours._core.estimator.validation import (
-    FLOAT_DTYPES,
     check_input,
     check_target_penalties,
     check_weights,
@@ -344,9 +344,7 @@ class RidgeClassifier(LinearClassifierMixin, _BaseRidge):
     def _pose(
         self, X: Data, y: Data, sample_weight: Data = None
     ) -> tuple[LeastSquaresProblem, int]:
-        X, y = check_input(
-            self, X, y, accept_sparse=("csr", "csc"), dtype=FLOAT_DTYPES, multi_output=True
-        )
+        X, y = check_input(self, X, y, **DESIGN_CHECKS, multi_output=True)
         weights = check_weights(sample_weight, X.shape[0])
         self._multilabel = y.ndim == 2 and type_of_target(y) == "multilabel-indicator"
         if self._multilabel:
