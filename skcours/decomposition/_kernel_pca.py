@@ -49,6 +49,8 @@ _DEFAULT_TOL = 1e-9
 _DEFAULT_MAX_ITER = 1000
 # The search takes about ten products. In float32 they compute K for the price of this many.
 _FLOAT64_PRODUCTS = 5
+# A linear kernel's are in float64, and each takes a block of vectors for the price of several.
+_LINEAR_PRODUCTS = 40
 # As shares of the largest eigenvalue, for kernel values in float64 and in float32: the smallest
 # eigenvalue that is not 0, and the most negative one that is put down to rounding.
 _SMALLEST = {8: 1e-12, 4: 2e-7}
@@ -263,7 +265,7 @@ class KernelPCA(BaseDecomposition):
                 self._origin,
                 centre=self.center,
                 cache_size=self.cache_size,
-                n_products=_FLOAT64_PRODUCTS,
+                n_products=_LINEAR_PRODUCTS if self.kernel == "linear" else _FLOAT64_PRODUCTS,
             )
             tol, max_iter = self.tol or _DEFAULT_TOL, self.max_iter or _DEFAULT_MAX_ITER
             return matrix, matrix.eigenpairs(count, progress, tol=tol, max_iter=max_iter)

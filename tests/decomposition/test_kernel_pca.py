@@ -74,6 +74,18 @@ def test_the_linear_kernel_on_iris():
     assert_allclose(np.abs(shifted), np.abs(PCA().fit_transform(X)), atol=1e-5)
 
 
+@pytest.mark.parametrize("cache_size", [0, 500])
+@pytest.mark.parametrize("shift", [0, 2.0**30])
+def test_the_linear_kernel_on_wide_rows_is_pca(shift, cache_size):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(640, 4)) @ rng.normal(size=(4, 900)) + 4 * rng.normal(size=(640, 900))
+    X = (X + shift) - shift
+    left, singular, _ = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    model = KernelPCA(3, cache_size=cache_size).fit(X + shift)
+    assert_allclose(model.eigenvalues_, singular[:3] ** 2, rtol=1e-10)
+    assert_allclose(abs(model.transform(X + shift)), abs(left * singular)[:, :3], atol=1e-5)
+
+
 @pytest.mark.parametrize(("factor", "component"), [(3, 0), (1, 2)])
 def test_one_component_separates_the_rings(factor, component):
     X, y = make_circles(200, factor=0.3, noise=0.05, random_state=0)

@@ -120,8 +120,9 @@ def origin_for(kernel: object, X: Matrix, *, centred: bool = True) -> Array | No
     """The most accurate origin for a linear kernel, if `centred` says that any gives one model."""
     if kernel != "linear":
         return None
-    origin = typical_row(X) if centred else None
-    check_resolution(Rows(X, origin))
+    origin = typical_row(X) if centred and not _is_centred(X) else None
+    if Rows(X[:2], origin).norms.max() < _LEAST_NORM:  # rarely, which spares a copy of X
+        check_resolution(Rows(X, origin))
     return origin
 
 

@@ -22,18 +22,21 @@ _FLOAT32_EXPONENTS = (1e-3, 1e4)
 _FLOAT32_ROUNDING = 2.0**-24
 
 
-def repays_storing(n_rows: int, entry_cost: float, n_reads: float, cache_bytes: float) -> bool:
+def repays_storing(
+    n_rows: int, entry_cost: float, n_reads: float, cache_bytes: float, forming_cost: float = 0
+) -> bool:
     """Whether to store a square matrix of which each entry will be read about `n_reads` times.
 
     It is stored if it fits, and if computing it once into fresh memory and then reading it is
-    quicker than computing it each time, at `entry_cost` nanoseconds an entry.
+    quicker than computing it each time, at `entry_cost` nanoseconds an entry. `forming_cost` is
+    that of an entry to be stored, if it is higher.
     """
     n_entries = float(n_rows) ** 2
     if 8 * n_entries > min(cache_bytes, total_memory() / 2):
         return False
-    computing = n_entries * entry_cost
+    computing, forming = n_entries * entry_cost, n_entries * max(entry_cost, forming_cost)
     stored = (
-        computing + machine.allocation_cost(8 * n_entries) + n_reads * machine.pass_cost(n_entries)
+        forming + machine.allocation_cost(8 * n_entries) + n_reads * machine.pass_cost(n_entries)
     )
     return not takes("matrix_free", n_reads * computing < stored)
 
@@ -43,14 +46,20 @@ def worth_storing(
 ) -> bool:
     """`repays_storing`, for a square matrix that is read by whole products."""
     n_rows = operator.shape[0]
-    return repays_storing(n_rows, product_cost(operator) / n_rows**2, n_products, cache_bytes)
+    forming_cost = 0.0
+    if isinstance(operator, LinearKernel):  # whose products go through X, and form no entry
+        if operator.left.values.size < n_rows**2:
+            return False
+        forming_cost = operator.entry_cost / 2
+    entry_cost = product_cost(operator) / n_rows**2
+    return repays_storing(n_rows, entry_cost, n_products, cache_bytes, forming_cost)
 
 
 def cached(
     operator: KernelOperator, cache_size: float, n_products: float = TYPICAL_PRODUCTS
 ) -> KernelOperator:
     """The same square matrix, stored within `cache_size` megabytes if that is `worth_storing`."""
-    if isinstance(operator, StoredKernel | LinearKernel):
+    if isinstance(operator, StoredKernel):
         return operator
     is_stored = worth_storing(operator, cache_size * 2**20, n_products)
     return StoredKernel(operator.matrix()) if is_stored else operator
