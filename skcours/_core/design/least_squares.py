@@ -31,6 +31,8 @@ from skcours._core.typing import EPSILON, Array, Matrix
 Result = TypeVar("Result")
 
 _MAX_CHUNKS = 16
+# A sparse problem passes over each column at least so often, in iterations or in a Gram matrix.
+_COLUMN_PASSES = 100
 _FEWER_COLUMNS = "Use fewer features or targets."
 
 
@@ -58,7 +60,7 @@ class LeastSquaresProblem:
         Y = np.asarray(y, dtype=np.float64).reshape(X.shape[0], -1)
         n_coefs = X.shape[1] * Y.shape[1]
         check_memory(8 * n_coefs, f"A model of {n_coefs:,} coefficients", _FEWER_COLUMNS)
-        used = UsedColumns.of(X) if drop_empty else UsedColumns(None, X.shape[1])
+        used = UsedColumns.of(X, _COLUMN_PASSES) if drop_empty else UsedColumns(None, X.shape[1])
         X = used.take(X).tocsr() if sparse.issparse(X) else X
         design, moments = Design.of(X, weights, centred=centred), column_moments(Y, weights)
         check_no_underflow(Y, moments, "y")

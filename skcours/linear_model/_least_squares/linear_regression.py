@@ -26,8 +26,8 @@ class LinearRegression(MultiOutputMixin, LinearRegressorMixin, BaseEstimator):
 
     The solution is backward stable, and the rank is judged on scaled columns, so the units of a
     column never decide whether it is used. If the columns are dependent, the minimiser of least
-    norm in the original units is returned. :func:`skcours.inference.summary` gives standard
-    errors, tests and diagnostics.
+    norm in the original units is returned, though a very large sparse X may get a longer one.
+    :func:`skcours.inference.summary` gives standard errors, tests and diagnostics.
 
     Parameters
     ----------
