@@ -1,11 +1,17 @@
 # Selection among keys, with equal ones going to the lower index.
 
+from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
 
 cdef extern from "skcours/_core/neighbors/bits.h" nogil:
     int lowest_bit "sk_lowest_bit"(uint64_t bits)
     int count_bits "sk_count_bits"(uint64_t bits)
+
+
+cdef enum:
+    FEW_ITEMS = 48  # are sorted sooner by comparing every pair
+    BISECTIONS = 14  # nearly always reach a value between two neighbouring keys
 
 
 cdef struct Candidate:
@@ -69,12 +75,61 @@ cdef inline void bring_forward(Candidate* items, Py_ssize_t count, Py_ssize_t k)
             items, count, k = items + place + 1, count - place - 1, k - place - 1
 
 
+cdef inline double kth_key(
+    Candidate* items, Py_ssize_t count, Py_ssize_t k, double high
+) noexcept nogil:
+    """The k-th smallest key, or a value short of the next. It is sought between 0 and `high`.
+
+    Bisection only counts, which vectors do well. Where ties or outliers defeat it, the items move.
+    """
+    cdef double middle, low = 0
+    cdef Py_ssize_t j, n_within
+    if high == INFINITY:
+        high = 0
+        for j in range(count):
+            high = max(high, items[j].key)
+    for _ in range(BISECTIONS):
+        middle, n_within = (low + high) / 2, 0
+        for j in range(count):
+            n_within += items[j].key <= middle
+        if n_within == k:
+            return middle
+        low, high = (middle if n_within < k else low), (high if n_within < k else middle)
+    bring_forward(items, count, k)
+    return items[k - 1].key
+
+
+cdef inline Py_ssize_t keep_within(Candidate* items, Py_ssize_t count, double limit) noexcept nogil:
+    """Drop the items above the limit, and count the rest. A run is compared before any moves."""
+    cdef Py_ssize_t j, first, n_kept = 0
+    cdef uint64_t bits
+    for first in range(0, count, 64):
+        bits = 0
+        for j in range(min(count - first, 64)):
+            bits |= <uint64_t>(items[first + j].key <= limit) << j
+        while bits:
+            items[n_kept] = items[first + lowest_bit(bits)]
+            bits &= bits - 1
+            n_kept += 1
+    return n_kept
+
+
 cdef inline void write_sorted(
     Candidate* items, Py_ssize_t count, double* keys, Py_ssize_t* indices
 ) noexcept nogil:
-    cdef Py_ssize_t half = count // 2
-    if count > 0:
-        bring_forward(items, count, half + 1)
-        keys[half], indices[half] = items[half].key, items[half].index
+    """Halve the items until they are few. Each of a few then counts those that precede it."""
+    cdef double own_keys[FEW_ITEMS]
+    cdef Py_ssize_t tags[FEW_ITEMS]
+    cdef Py_ssize_t i, j, rank, half = count // 2
+    if count > FEW_ITEMS:
+        bring_forward(items, count, half)
         write_sorted(items, half, keys, indices)
-        write_sorted(items + half + 1, count - half - 1, keys + half + 1, indices + half + 1)
+        write_sorted(items + half, count - half, keys + half, indices + half)
+        return
+    for i in range(count):
+        own_keys[i], tags[i] = items[i].key, items[i].index * FEW_ITEMS + i  # no two are equal
+    for i in range(count):
+        rank = 0
+        for j in range(count):
+            rank += precedes(Candidate(own_keys[j], tags[j]), Candidate(own_keys[i], tags[i]))
+        keys[rank], indices[rank] = items[i].key, items[i].index

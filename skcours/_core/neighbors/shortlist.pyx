@@ -10,7 +10,9 @@ from skcours._core.neighbors.cells cimport Cells
 from skcours._core.pairwise.mirrored cimport sweep_mirrored
 from skcours._core.pairwise.matrix cimport PairwiseMatrix, Selection, select
 from skcours._core.neighbors.points cimport Points, check_alike, measure_all
-from skcours._core.neighbors.ranking cimport Candidate, bring_forward, lowest_bit, write_sorted
+from skcours._core.neighbors.ranking cimport (
+    Candidate, bring_forward, keep_within, kth_key, lowest_bit, write_sorted
+)
 from skcours._core.neighbors.rounding cimport Rounding, rounding_of, slack_of
 from skcours._core.pairwise.tiles cimport Tile, fill_distances, panel_width, pick
 
@@ -232,25 +234,23 @@ cdef class Shortlists:
     cdef void prune(self, Py_ssize_t query) noexcept nogil:
         """Lower the limit to what the k-th rounded distance allows, and drop the rows above it."""
         cdef Candidate* items = self.items + query * self.room
-        cdef Py_ssize_t j, count = self.k
-        bring_forward(items, self.counts[query], self.k)
+        cdef Py_ssize_t j, count = self.counts[query]
+        cdef double kth = kth_key(items, count, self.k, self.limits[query])
         cdef double rate = self.rounding.rate, largest = self.pairwise.right.max_norm
         cdef double norm = largest
+        cdef const double* norms = self.pairwise.right.data.norms
         cdef bint in_bytes = self.pairwise.left.data.scales != NULL
         if in_bytes:  # whose error grows with the length of a row
             norm = 0
-            for j in range(self.k):
-                norm = max(norm, self.pairwise.right.data.norms[items[j].index])
-        cdef double farthest = (items[self.k - 1].key + self.slack(query, norm)) / (1 - 2 * rate)
+            for j in range(count):
+                norm = max(norm, norms[items[j].index] * (items[j].key <= kth))
+        cdef double farthest = (kth + self.slack(query, norm)) / (1 - 2 * rate)
         if in_bytes:  # a row within that reach is no longer than the query and the reach together
             norm = sqrt(self.pairwise.left.data.norms[query]) + sqrt(farthest)
             norm = min(norm * norm * (1 + rate), largest)
         farthest = farthest * (1 + 2 * rate) + self.slack(query, norm)
         self.limits[query] = min(self.limits[query], farthest)
-        for j in range(self.k, self.counts[query]):
-            items[count] = items[j]
-            count += items[j].key < self.limits[query]
-        self.counts[query] = count
+        self.counts[query] = keep_within(items, count, max(self.limits[query], kth))
 
     cdef void refine(self, Py_ssize_t query) noexcept nogil:
         """Keep the k nearest rows of a pruned shortlist, with their exact distances as keys.
@@ -261,6 +261,8 @@ cdef class Shortlists:
         cdef double order = 2 if self.squared else 1, farthest = 0
         cdef double right_norm = self.pairwise.right.max_norm
         cdef Py_ssize_t j, count = self.k, point = pick(self.query_numbers, query)
+        if self.counts[query] > self.k:
+            bring_forward(items, self.counts[query], self.k)
         measure_all(self.left, point, self.right, items, self.k, order)
         for j in range(self.k):
             farthest = max(farthest, items[j].key)
@@ -282,6 +284,7 @@ cdef class Shortlists:
         if 2 * self.counts[query] <= self.k + self.room:
             return
         if self.priming:  # only the limit matters
+            bring_forward(items, self.counts[query], self.k)
             self.counts[query] = self.k
             return
         self.refine(query)
