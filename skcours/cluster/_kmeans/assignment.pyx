@@ -96,11 +96,15 @@ cdef TwoSmallest search_exactly(Search* search, Py_ssize_t i) noexcept nogil:
     return found
 
 
+cdef inline double byte_error_at(const Search* search, double norm) noexcept nogil:
+    return search.byte_error * sqrt(norm) if search.byte_error else 0
+
+
 cdef inline void confirm_nearest(Search* search, Py_ssize_t position) noexcept nogil:
     """Make sure of the nearest centre of a stale row, and note how long it must stay so."""
     cdef Py_ssize_t i = search.stale[position]
     cdef TwoSmallest* found = search.found + position
-    cdef double norm = search.rows.norms[i], error = search.byte_error * sqrt(norm)
+    cdef double norm = search.rows.norms[i], error = byte_error_at(search, norm)
     cdef double upper = found.first + error_at(search.error, norm, found.first) + error
     cdef double lower = found.second - error_at(search.error, norm, found.second) - error
     if not lower > upper:
@@ -368,7 +372,7 @@ cdef class Assignment:
         for position in range(n_settled):
             i = self.settled[position]
             c, norm, lower = self.label_of[i], search.rows.norms[i], search.found[position].first
-            lower -= error_at(search.error, norm, lower) + search.byte_error * sqrt(norm)
+            lower -= error_at(search.error, norm, lower) + byte_error_at(search, norm)
             margin = sqrt(max(lower, 0)) - (self.reach[i] + rounded_up(self.travel[c]))
             if margin > 0:
                 margin = min(margin, self.max_drift[i] - self.last_drift[c])

@@ -29,10 +29,13 @@ from skcours._core.runtime.routes import takes
 
 # Each `void*` is a `float*` or a `double*`, alike within a call.
 cdef extern from "skcours/cluster/_kmeans/trials.h" nogil:
-    enum: TRIALS
+    enum: TRIALS, TRIAL_ROWS
     void trial_distances "sk_trial_distances"(
         void* out, const void* values, const int32_t* features, Py_ssize_t n_values, double norm,
         const void* table, const void* table_norms)
+    void trial_block "sk_trial_block"(
+        void* out, const void* values, const Py_ssize_t* rows, Py_ssize_t n_features,
+        const double* norms, const void* table, const void* table_norms)
     int add_gains "sk_add_gains"(void* gains, const void* distances, double limit, double weight)
     Py_ssize_t list_by_flag "sk_list_by_flag"(
         Py_ssize_t* out, Py_ssize_t start, Py_ssize_t stop, const uint8_t* flags, int bit)
@@ -141,10 +144,12 @@ cdef Py_ssize_t screen_in_bytes(
 
 cdef inline void score_rows(Seeding* shared, Py_ssize_t block, floating zero) noexcept nogil:
     cdef Seeding seeding = shared[0]  # a copy that the compiler may keep in registers
-    cdef Py_ssize_t at_risk[MAX_BLOCK_ROWS]
+    cdef Py_ssize_t at_risk[MAX_BLOCK_ROWS + TRIAL_ROWS]
     cdef Py_ssize_t first = block * seeding.block_rows, i, position, trial, n_at_risk = 0
     cdef floating gains[TRIALS]
-    cdef floating distances[TRIALS]
+    cdef floating distances[TRIAL_ROWS][TRIALS]
+    cdef floating* line
+    cdef const RowSet* rows = seeding.search_rows
     cdef double limit
     for i in range(first, block_end(shared, block)):
         at_risk[n_at_risk] = i
@@ -155,12 +160,19 @@ cdef inline void score_rows(Seeding* shared, Py_ssize_t block, floating zero) no
     memset(seeding.flags + first, 0, seeding.block_rows)
     for trial in range(TRIALS):
         gains[trial] = zero
+    for position in range(n_at_risk, n_at_risk + TRIAL_ROWS):
+        at_risk[position] = first  # to fill the last group
     for position in range(n_at_risk):
-        i = at_risk[position]
-        limit = seeding.closest[i]
-        limit += error_at(seeding.error, seeding.search_rows.norms[i], limit)
-        distances_from(&seeding, i, &distances[0])
-        seeding.flags[i] = <uint8_t>add_gains(&gains[0], &distances[0], limit, seeding.shares[i])
+        i, line = at_risk[position], &distances[position % TRIAL_ROWS][0]
+        if rows.compressed:
+            distances_from(&seeding, i, line)
+        elif position % TRIAL_ROWS == 0:
+            trial_block(
+                line, rows.values, at_risk + position, rows.n_features, rows.norms, seeding.table,
+                seeding.table_norms,
+            )
+        limit = seeding.closest[i] + error_at(seeding.error, rows.norms[i], seeding.closest[i])
+        seeding.flags[i] = <uint8_t>add_gains(&gains[0], line, limit, seeding.shares[i])
     for trial in range(TRIALS):
         seeding.gains[block * TRIALS + trial] = gains[trial]
 

@@ -6,6 +6,8 @@
 
 /* k-means++ tries this many candidates in one pass over the rows. */
 enum { TRIALS = 8 };
+/* Dense rows meet them so many at a time. */
+enum { TRIAL_ROWS = 8 };
 _Static_assert(TRIALS * sizeof(float) % sizeof(vec_f32) == 0, "Wider vectors need more trials.");
 
 /* List and count the i in [start, stop) whose flags[i] has this bit, when few have. `flags` goes
@@ -30,6 +32,7 @@ PRIMITIVE ptrdiff_t sk_list_by_flag(
 #include "skcours/_core/simd/each_real.h"
 
 #define sk_trial_distances(out, ...) BY_TYPE(sk_trial_distances, out)(out, __VA_ARGS__)
+#define sk_trial_block(out, ...) BY_TYPE(sk_trial_block, out)(out, __VA_ARGS__)
 #define sk_add_gains(gains, ...) BY_TYPE(sk_add_gains, gains)(gains, __VA_ARGS__)
 #endif
 #else
@@ -57,6 +60,28 @@ PRIMITIVE void NAME(sk_trial_distances)(
 #undef ADD_VALUE
     UNROLL for (int u = 0; u < TRIAL_VECTORS; u++)
         v_store(out + u * LANES, (sums[0][u] + sums[1][u]) + (sums[2][u] + sums[3][u]));
+}
+
+/* The same, in a line of `out` for each of the TRIAL_ROWS dense rows that `rows` lists. */
+PRIMITIVE void NAME(sk_trial_block)(
+    real *out, const real *values, const ptrdiff_t *rows, ptrdiff_t n_features, const double *norms,
+    const real *table, const real *table_norms
+) {
+    enum { HEIGHT = TRIAL_ROWS / TRIAL_VECTORS };
+    const TileShape shape = {HEIGHT, TRIAL_VECTORS, OUTER, PRODUCT};
+    for (int first = 0; first < TRIAL_ROWS; first += HEIGHT) {
+        const real *left[HEIGHT];
+        vec sums[HEIGHT * TRIAL_VECTORS];
+        tile_load(sums, shape, table_norms, 0, 0);
+        UNROLL for (int r = 0; r < HEIGHT; r++) {
+            left[r] = values + rows[first + r] * n_features;
+            UNROLL for (int u = 0; u < TRIAL_VECTORS; u++)
+                sums[r * TRIAL_VECTORS + u] += (real)norms[rows[first + r]];
+        }
+        for (ptrdiff_t k = 0; k < n_features; k++)
+            tile_update(sums, shape, left, k, table + k * TRIALS, LANES, 0);
+        tile_store(sums, shape, out + first * TRIALS, TRIALS, 0);
+    }
 }
 
 /* gains += weight * max(limit - distances, 0), over TRIALS values. Bit t says that t gained. */
