@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from skcours._core.cv.path import PathMixin
 from skcours.model_selection._search.chain import Chain, Step
@@ -27,6 +28,8 @@ class Branch:
     """Nodes that take the same rows, and differ only in parameters that their estimator sweeps."""
 
     nodes: list[Node] = field(default_factory=list)
+    #: Whether it is a first step that takes a kernel or distances, whose columns are split too.
+    is_pairwise: bool = False
 
     @property
     def step(self) -> Step:
@@ -91,6 +94,11 @@ def plan(chains: Sequence[Chain]) -> list[Branch]:
             node = nodes[member]
             node.candidates.append(candidate)
             siblings, parent = node.branches, id(node)
+    for root in roots:
+        first = root.step.make()
+        root.is_pairwise = (
+            hasattr(first, "__sklearn_tags__") and get_tags(first).input_tags.pairwise
+        )
     return roots
 
 

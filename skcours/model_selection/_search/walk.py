@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from scipy import sparse
 from sklearn import get_config
-from sklearn.utils import get_tags
 
 from skcours._core.cv.driver import Outcome
 from skcours._core.cv.table import FitFailure
@@ -77,9 +76,8 @@ class Walk:
     def _rows(self, branch: Branch, fold: Split | Rows) -> Rows:
         if isinstance(fold, Rows):
             return fold
-        first = branch.step.make()
         return fold.rows(
-            pairwise=hasattr(first, "__sklearn_tags__") and get_tags(first).input_tags.pairwise,
+            pairwise=branch.is_pairwise,
             train_scores=self.train_scores,
             transformed=self.judge.takes_transformed_rows,
         )
