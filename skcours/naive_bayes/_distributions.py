@@ -35,7 +35,10 @@ def logarithm(values: Array, out: Array | None = None) -> Array:
         return np.log(values, out=out)
 
 
-def _ratio(top: Array, bottom: Array, otherwise: Array | float) -> Array:
+def _ratio(top: Array, bottom: Array, otherwise: Array | float, out: Array | None = None) -> Array:
+    """top / bottom where bottom is positive. The result may be written to `out`."""
+    if (bottom > 0).all():
+        return np.divide(top, bottom, out=out)
     return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), otherwise)
 
 
@@ -55,27 +58,29 @@ def estimate_gaussian(
         if shared_floor:
             bearable = _MAX_SHARED_RATIO * _ratio(moments.scatter.sum(axis=0), pooled.weight, 0)
             floor = smoothing * np.clip(bearable, overall, overall.max())
-        variance = _ratio(moments.scatter, moments.weight, overall) + floor
+        variance = _ratio(moments.scatter, moments.weight, overall)
+        variance += floor
     check_no_overflow(variance)
     mean = np.where(moments.weight > 0, moments.mean, pooled.mean)
     least = _LEAST_SMOOTHING * overall
-    if ((least == 0) & ((overall > 0) | (mean != pooled.mean).any(axis=0))).any():
+    if overall[least == 0].any() or (mean[:, least == 0] != pooled.mean[least == 0]).any():
         raise ValueError("X holds values too small to compute with: they underflow. Rescale.")
-    return mean, np.maximum(variance, least), floor
+    return mean, np.maximum(variance, least, out=variance), floor
 
 
 def _gaussian_factors(variance: Array) -> tuple[Array, Array]:
     """The log density is log_normaliser - (scale (x - mean))². A constant column gives 0."""
-    varies = variance > 0
-    deviation = np.sqrt(np.where(varies, variance, 1.0), dtype=float, order="C")
-    return varies / (deviation * 2**0.5), varies * (-np.log(deviation) - 0.5 * log(2 * pi))
+    scale, is_constant = np.sqrt(variance, dtype=float, order="C"), variance == 0
+    scale[is_constant] = np.inf
+    peak = np.divide(0.5**0.5, scale, out=scale) * pi**-0.5
+    peak[is_constant] = 1
+    return scale, np.log(peak, out=peak)
 
 
 def gaussian_log_likelihood(X: Array, mean: Array, variance: Array) -> Array:
     if not mean.shape == variance.shape == (len(mean), X.shape[1]):
         raise ValueError(f"Means {mean.shape} and variances {variance.shape} do not fit X.")
-    factors = map(np.ascontiguousarray, _gaussian_factors(variance))
-    return gaussian_sums(X, np.ascontiguousarray(mean, float), *factors)
+    return gaussian_sums(X, np.ascontiguousarray(mean, float), *_gaussian_factors(variance))
 
 
 def gaussian_terms(X: Array, mean: Array, variance: Array) -> Array:
@@ -92,15 +97,13 @@ def estimate_shares(weight: Array, alpha: Array | float, out: Array | None = Non
     with np.errstate(over="ignore"):
         total = smoothed.sum(axis=-1, keepdims=True)
     check_no_overflow(total)
-    if total.all():
-        return np.divide(smoothed, total, out=smoothed)
-    return _ratio(smoothed, total, 1 / max(weight.shape[-1], 1))
+    return _ratio(smoothed, total, 1 / max(weight.shape[-1], 1), out=smoothed)
 
 
 def estimate_bernoulli(sums: Sums, alpha: Array | float) -> Array:
     """The probability of a 1, with alpha added to the weights of the ones and of the zeros."""
     ones, total = sums.total + alpha, sums.weight + 2 * alpha
-    ones = np.divide(ones, total, out=ones) if total.all() else _ratio(ones, total, 0.5)
+    ones = _ratio(ones, total, 0.5, out=ones)
     return np.minimum(ones, 1, out=ones)
 
 

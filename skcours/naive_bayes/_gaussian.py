@@ -4,7 +4,7 @@ from typing import Any
 
 from skcours._core.estimator.parameters import ARRAY_LIKE, NON_NEGATIVE
 from skcours._core.estimator.public import public
-from skcours._core.estimator.validation import check_input
+from skcours._core.estimator.validation import FLOAT_DTYPES, check_input
 from skcours._core.typing import Array, Data
 from skcours.naive_bayes import _distributions as distributions
 from skcours.naive_bayes._base import BaseNaiveBayes, choose_priors
@@ -67,10 +67,10 @@ class GaussianNB(BaseNaiveBayes):
         self.var_smoothing = var_smoothing
 
     def _check_data(self, X: Data, y: Data, *, reset: bool) -> tuple[Array, Array]:
-        return check_input(self, X, y, reset=reset)
+        return check_input(self, X, y, reset=reset, dtype=FLOAT_DTYPES)
 
     def _check_rows(self, X: Data) -> Array:
-        return check_input(self, X, reset=False)
+        return check_input(self, X, reset=False, dtype=FLOAT_DTYPES)
 
     def _statistics(self, X: Array, labels: Labels) -> list[Any]:
         return [Moments.of(X, labels)]

@@ -1,6 +1,7 @@
 # skcours: compile up to avx2
 """Sums by class, and the log-likelihoods that are not matrix products. NaN is a missing value."""
 
+from cython cimport floating
 from libc.math cimport isnan, log
 from libc.stdint cimport int32_t, int64_t
 
@@ -18,8 +19,19 @@ cdef enum:
     CHUNK = 512
 
 
+cdef inline void read_row(const floating[:, :] X, Py_ssize_t i, double* row) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef const floating* first = &X[i, 0]
+    if X.strides[1] == sizeof(floating):
+        for j in range(X.shape[1]):
+            row[j] = first[j]
+    else:
+        for j in range(X.shape[1]):
+            row[j] = X[i, j]
+
+
 def class_moments(
-    const double[:, :] X, const Py_ssize_t[::1] codes, const double[::1] weights,
+    const floating[:, :] X, const Py_ssize_t[::1] codes, const double[::1] weights,
     Py_ssize_t n_classes,
 ):
     """For each class and column: the observed weight, the mean, and Σ weight (x - mean)².
@@ -31,26 +43,71 @@ def class_moments(
     result = np.zeros((3, n_classes, n_columns))
     cdef double[:, ::1] count = result[0], mean = result[1], scatter = result[2]
     cdef double[:, ::1] anchor = np.zeros((n_classes, n_columns))
+    cdef double[::1] row = np.empty(n_columns)
+    cdef unsigned char[::1] is_anchored = np.zeros(n_classes, np.uint8)
+    cdef unsigned char[::1] is_complete = np.empty(X.shape[0], np.uint8)
     cdef double weight, gap
     with nogil:
         for i in range(X.shape[0]):
             k, weight = codes[i], weights[i]
-            for j in range(n_columns if weight else 0):
-                if not isnan(X[i, j]):
-                    if count[k, j] == 0:
-                        anchor[k, j] = X[i, j]
+            if not weight:
+                continue
+            read_row(X, i, &row[0])
+            is_complete[i] = not isnan(dot(&row[0], &row[0], n_columns))
+            if is_complete[i] and is_anchored[k]:  # the usual case, as vector code
+                for j in range(n_columns):
                     count[k, j] += weight
-                    mean[k, j] += weight * (X[i, j] - anchor[k, j])
+                    mean[k, j] += weight * (row[j] - anchor[k, j])
+                continue
+            for j in range(n_columns):
+                if not isnan(row[j]):
+                    if count[k, j] == 0:
+                        anchor[k, j] = row[j]
+                    count[k, j] += weight
+                    mean[k, j] += weight * (row[j] - anchor[k, j])
+            is_anchored[k] |= is_complete[i]
         for k in range(n_classes):
             for j in range(n_columns):
                 if count[k, j]:
                     mean[k, j] = anchor[k, j] + mean[k, j] / count[k, j]
         for i in range(X.shape[0]):
             k, weight = codes[i], weights[i]
-            for j in range(n_columns if weight else 0):
-                gap = X[i, j] - mean[k, j]
-                if not isnan(gap):
-                    scatter[k, j] += weight * gap * gap
+            if not weight:
+                continue
+            read_row(X, i, &row[0])
+            for j in range(0 if is_complete[i] else n_columns):
+                if isnan(row[j]):
+                    row[j] = mean[k, j]
+            for j in range(n_columns):
+                gap = row[j] - mean[k, j]
+                scatter[k, j] += weight * gap * gap
+    return tuple(result)
+
+
+def pooled_moments(const double[:, :] count, const double[:, :] mean, const double[:, :] scatter):
+    """The same three for each column, over all classes.
+
+    Measured from the heaviest class, a constant column has exactly no scatter.
+    """
+    result = np.zeros((3, count.shape[1]))
+    cdef double[:, ::1] pooled = result
+    cdef Py_ssize_t j, k, heaviest
+    cdef double total, shift, squares, gap
+    with nogil:
+        for j in range(count.shape[1]):
+            heaviest, total, shift, squares = 0, 0, 0, 0
+            for k in range(count.shape[0]):
+                heaviest = k if count[k, j] > count[heaviest, j] else heaviest
+                total += count[k, j]
+            for k in range(count.shape[0]):
+                if count[k, j]:
+                    shift += count[k, j] * (mean[k, j] - mean[heaviest, j])
+            shift /= total or 1
+            for k in range(count.shape[0]):
+                if count[k, j]:
+                    gap = mean[k, j] - mean[heaviest, j] - shift
+                    squares += scatter[k, j] + count[k, j] * (gap * gap)
+            pooled[0, j], pooled[1, j], pooled[2, j] = total, mean[heaviest, j] + shift, squares
     return tuple(result)
 
 
@@ -97,7 +154,7 @@ def sparse_class_sums(
 
 
 def gaussian_sums(
-    const double[:, :] X, const double[:, ::1] mean, const double[:, ::1] scale,
+    const floating[:, :] X, const double[:, ::1] mean, const double[:, ::1] scale,
     const double[:, ::1] log_normaliser,
 ):
     """For each class, Σ log_normaliser - (scale (x - mean))² over a row's observed values."""
@@ -110,8 +167,7 @@ def gaussian_sums(
     cdef InterruptCheck interrupt = InterruptCheck()
     with nogil:
         for i in range(X.shape[0]):
-            for j in range(n_columns):
-                row[j] = X[i, j]
+            read_row(X, i, &row[0])
             for k in range(mean.shape[0]):
                 for j in range(n_columns):
                     gap[j] = (row[j] - mean[k, j]) * scale[k, j]

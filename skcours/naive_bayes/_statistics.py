@@ -15,7 +15,12 @@ from skcours._core.estimator.labels import locate_labels
 from skcours._core.estimator.table import sort_categories
 from skcours._core.runtime.memory import check_memory
 from skcours._core.typing import Array, Matrix
-from skcours.naive_bayes._loops import class_moments, dense_class_sums, sparse_class_sums
+from skcours.naive_bayes._loops import (
+    class_moments,
+    dense_class_sums,
+    pooled_moments,
+    sparse_class_sums,
+)
 
 
 class Labels(NamedTuple):
@@ -49,13 +54,7 @@ class Moments(NamedTuple):
 
     def pooled(self) -> "Moments":
         """The moments of each column over all classes."""
-        weight = self.weight.sum(axis=0)
-        # Measured from the heaviest class, a constant column has exactly no scatter.
-        anchor = np.take_along_axis(self.mean, self.weight.argmax(axis=0)[None], axis=0)[0]
-        gaps = np.where(self.weight > 0, self.mean - anchor, 0)
-        shift = (self.weight * gaps).sum(axis=0) / np.where(weight > 0, weight, 1)
-        between = self.weight * (gaps - shift) ** 2
-        return Moments(weight, anchor + shift, (self.scatter + between).sum(axis=0))
+        return Moments(*pooled_moments(*self))
 
 
 class Sums(NamedTuple):

@@ -17,6 +17,14 @@ def counts():
     return rng.poisson(0.5 + np.outer(y, rng.random(6))), y, rng.uniform(0.2, 3, 90)
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_gaussian_sums_float32_in_float64(counts, order):
+    X, y, weights = counts
+    X = np.asarray(1e4 + X / 7, np.float32, order)
+    narrow, wide = (GaussianNB().fit(rows, y, weights) for rows in (X, X.astype(float)))
+    assert_array_equal(narrow.predict_log_proba(X), wide.predict_log_proba(X.astype(float)))
+
+
 def test_gaussian_is_the_likelihood_estimate(counts):
     X, y, weights = counts
     model = GaussianNB(var_smoothing=0).fit(X, y, weights)
