@@ -68,6 +68,13 @@ def test_without_ties_it_is_scikit_learns_model(y, parameters):
     assert ours.apply(X).shape == other.apply(X).shape
 
 
+@pytest.mark.parametrize("y", [Y > 14, LABELS], ids=["two", "three"])
+def test_the_training_score_of_equal_weights(y):
+    model = GradientBoostingClassifier(n_estimators=4).fit(X, y, np.full(len(y), 3))
+    losses = [log_loss(y, shares) for shares in model.staged_predict_proba(X)]
+    assert_allclose(model.train_score_, np.multiply(losses, 2 if model.n_classes_ == 2 else 1))
+
+
 def test_a_subsample_and_the_losses_in_and_out_of_it():
     masks = []
     model = GradientBoostingClassifier(n_estimators=20, subsample=0.3, random_state=0)

@@ -57,12 +57,15 @@ class Boosting:
         grower = Grower(arranger(), Targets.of_numbers(target), self.growth, keeps_inner=True)
         sees_all = self.subsample == 1 and not self.ccp_alpha and rows.weights.all()
         walk = None if sees_all else Walk(rows.X)
+        is_even = self.subsample == 1 and not np.ptp(rows.weights)
+        residuals = None
         for number in count(first):
             raise_if_cancelled()
             start = _SEED_STRIDE * self.seed + number * n_trees
             seeds = [(start + k) % SEED_END for k in range(n_trees)]
             is_drawn, weights = self._draw(rows.weights, seeds[0])
-            residuals = self.loss.residuals(rows.y, rows.scores, rows.weights)
+            if residuals is None:
+                residuals = self.loss.residuals(rows.y, rows.scores, rows.weights)
             out_weights = None if is_drawn is None else rows.weights - weights
             before = np.nan if number else self.mean_loss(rows, out_weights)
             trees = []
@@ -76,7 +79,12 @@ class Boosting:
                     tree._rewrite_leaves(self.loss.steps(rows.y, rows.scores, target, found))
                 rows.scores[:, k] += self.learning_rate * tree._leaf_answers().take(leaves)
                 trees.append(tree)
-            loss, after = self.mean_loss(rows, weights), self.mean_loss(rows, out_weights)
+            residuals, after = None, self.mean_loss(rows, out_weights)
+            if is_even:
+                with np.errstate(over="ignore", invalid="ignore"):
+                    loss, residuals = self.loss.mean_and_residuals(rows.y, rows.scores)
+            else:
+                loss = self.mean_loss(rows, weights)
             if not np.isfinite(loss):
                 check_no_overflow(rows.scores, "The boosted model")
             yield Round(trees, seeds, is_drawn, loss, (before, after))

@@ -68,11 +68,16 @@ class Loss:
         raise NotImplementedError
 
     def of_rows(self, y: Array, scores: Array) -> Array:
-        return np.square(y - scores[:, 0])
+        errors = y - scores[:, 0]
+        return np.square(errors, out=errors)
 
     def total(self, y: Array, scores: Array, weights: Array) -> float:
         """The weighted sum of the loss that `train_score_` averages."""
         return np.einsum("i,i", weights, self.of_rows(y, scores))
+
+    def mean_and_residuals(self, y: Array, scores: Array) -> tuple[float, Array | None]:
+        """The mean loss of rows of equal weight, and the next `residuals` if they come with it."""
+        return self.of_rows(y, scores).mean(), None
 
 
 class Pinball(Loss):
@@ -155,7 +160,7 @@ class LogLoss(Loss):
         return np.subtract(odds, odds.max(axis=0), out=odds)
 
     def residuals(self, y: Array, scores: Array, weights: Array) -> Array:
-        return _log_loss(y, scores, np.full(len(y), -1.0))[1]
+        return self.mean_and_residuals(y, scores)[1]
 
     def curvatures(self, residuals: Array) -> Array:
         return np.abs(residuals) - np.square(residuals)
@@ -166,13 +171,18 @@ class LogLoss(Loss):
         return steps if self.n_classes == 2 else (1 - 1 / self.n_classes) * steps
 
     def total(self, y: Array, scores: Array, weights: Array) -> float:
-        return (2 if self.n_classes == 2 else 1) * _log_loss(y, scores, weights)[0]
+        return _log_loss(y, scores, weights)[0]
+
+    def mean_and_residuals(self, y: Array, scores: Array) -> tuple[float, Any]:
+        total, residuals = _log_loss(y, scores, np.full(len(y), -1.0))
+        return -total / len(y), residuals
 
 
 def _log_loss(y: Array, scores: Array, weights: Array) -> tuple[float, Array]:
-    """The weighted sum, and its gradient."""
+    """The weighted sum, doubled for two classes, and the gradient of the sum itself."""
     gradient = scores.T.copy()
-    return LogisticRows(y, weights, len(gradient)).replace_scores(gradient, False), gradient
+    total = LogisticRows(y, weights, len(gradient)).replace_scores(gradient, False)
+    return (2 if len(gradient) == 1 else 1) * total, gradient
 
 
 class Exponential(LogLoss):
@@ -193,4 +203,4 @@ class Exponential(LogLoss):
     def of_rows(self, y: Array, scores: Array) -> Array:
         return np.exp((1 - 2 * y) * scores[:, 0])
 
-    total = Loss.total
+    total, mean_and_residuals = Loss.total, Loss.mean_and_residuals
