@@ -126,6 +126,15 @@ def test_many_rows_and_wide_ranks_on_any_threads(criterion):
         assert_same_tree(model.fit(X, y).tree_, expected)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize(("least_share", "threshold"), [(0, 399.5), (0.3, 899.5)])
+def test_of_thousands_of_cuts_the_lowest_of_the_best_wins(container, least_share, threshold):
+    x = np.arange(3000.0)
+    y = 1.0 * (np.abs(x - x.mean()) > 1100)
+    model = DecisionTreeRegressor(max_depth=1, min_weight_fraction_leaf=least_share)
+    assert model.fit(container(x[:, None]), y).tree_.threshold[0] == threshold
+
+
 def test_ties_between_columns_are_drawn_by_lot():
     X = np.repeat(np.arange(4.0)[:, None], 3, axis=1)
     roots = [DecisionTreeClassifier(random_state=s).fit(X, [0, 0, 1, 1]) for s in range(150)]

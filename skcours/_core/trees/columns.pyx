@@ -31,6 +31,8 @@ cdef enum:
     BLOCK = 16
     # A mode fills an eighth of so many rows.
     SAMPLE = 32
+    # A column's values are asked for so many rows ahead.
+    FETCH_AHEAD = 48
 
 # Rows times columns between two checks for Ctrl-C.
 cdef Py_ssize_t SLICE_CELLS = 1 << 22
@@ -296,6 +298,7 @@ cdef class Sorter:
                 entries[size] = <Entry>self.columns.indices[self.columns.indptr[column] + i] << 1
                 value = stored(self.columns, self.columns.indptr[column] + i)
             else:
+                self.columns.fetch(entries[min(i + FETCH_AHEAD, self.counts[column] - 1)], column)
                 value = self.columns.value_of(entries[i], column)
             keys[size] = key_of(INFINITY if isnan(value) else value)
             n_low += value < mode

@@ -9,6 +9,9 @@ cdef struct Part:
     const Entry* fixed
     const Entry* entries
     Py_ssize_t n_fixed, size, least, most
+    # `rate` may leave out a cut that gains less than another by more than `tie`, if that other
+    # leaves at least `least_weight` on both sides.
+    double tie, least_weight
 
 
 cdef struct Cuts:
@@ -56,3 +59,13 @@ cdef class Criterion:
 
 cdef inline bint is_cut(const Part* part, Py_ssize_t position) noexcept nogil:
     return position == part.size or part.entries[position] & 1
+
+
+cdef inline void skip_light_cuts(
+    const Cuts* cuts, const Part* part, double node_weight, Py_ssize_t* first, Py_ssize_t* end
+) noexcept nogil:
+    """Narrow a range of cuts to those that leave the part's `least_weight` on both sides."""
+    while first[0] < end[0] and cuts.weights[first[0]] < part.least_weight:
+        first[0] += 1
+    while first[0] < end[0] and node_weight - cuts.weights[end[0] - 1] < part.least_weight:
+        end[0] -= 1

@@ -8,15 +8,17 @@ W, has the sum s of deviations from the node's mean, splitting it off gains |s|Â
 cimport cython
 from libc.math cimport M_LN2, NAN, fabs, isnan, log
 from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memmove, memset
 
-from skcours._core.simd.vector cimport dot
+from skcours._core.simd.vector cimport dot, largest_size
 
 import numpy as np
 
 cdef enum:
     # So many entries of one value are added without a look at the cuts.
     RUN = 16
+    # Cuts are sifted so many at a time, which keeps them in the first cache.
+    BATCH = 256
 
 # Below this share of a node's weight, a running sum of squares has lost too many digits.
 cdef double SMALL_REST = 1e-6
@@ -122,10 +124,11 @@ cdef inline Py_ssize_t rate_variance(
     """The cuts of one numeric target. Each step writes one, and keeps it if the value changes."""
     cdef Deviation total = add_up(rows, part.fixed, part.n_fixed, Deviation(0, 0))
     total = add_up(rows, part.entries, part.least, total)
-    cdef Py_ssize_t i, count = 0
+    cdef Py_ssize_t i, count = 0, n_kept = 0
     cdef const Entry* entries = part.entries
     cdef Cuts found = cuts[0]
     cdef Entry entry
+    cdef double best = 0
     cdef Py_ssize_t start = part.least, end
     while start < part.most:
         end = min(start + RUN, part.most)
@@ -139,14 +142,47 @@ cdef inline Py_ssize_t rate_variance(
                 count += entry & 1
                 total.weight += rows[entry >> 1].weight
                 total.sum += rows[entry >> 1].sum
+            if count - n_kept >= BATCH:
+                sums_to_gains(cuts, n_kept, count, node_weight, mean)
+                count = n_kept = sift(cuts, n_kept, count, part, node_weight, &best)
         start = end
     found.positions[count], found.weights[count] = part.most, total.weight
     found.gains[count] = total.sum
     count += is_cut(part, part.most)
-    for i in range(count):
-        found.gains[i] -= mean * found.weights[i]
-        found.gains[i] *= found.gains[i] / (found.weights[i] * (node_weight - found.weights[i]))
+    sums_to_gains(cuts, n_kept, count, node_weight, mean)
     return count
+
+
+cdef inline void sums_to_gains(
+    Cuts* cuts, Py_ssize_t first, Py_ssize_t end, double node_weight, double mean
+) noexcept nogil:
+    cdef double* gains = cuts.gains
+    cdef const double* weights = cuts.weights
+    cdef Py_ssize_t i
+    for i in range(first, end):
+        gains[i] -= mean * weights[i]
+        gains[i] *= gains[i] / (weights[i] * (node_weight - weights[i]))
+
+
+cdef Py_ssize_t sift(
+    Cuts* cuts, Py_ssize_t first, Py_ssize_t end, const Part* part, double node_weight, double* best
+) noexcept nogil:
+    """Drop the cuts before `first` or those from it on, if the others beat them all.
+
+    `best` is the largest gain so far. Returns how many cuts are left.
+    """
+    cdef Py_ssize_t n = end - first, start = first, stop = end
+    skip_light_cuts(cuts, part, node_weight, &start, &stop)
+    cdef double earlier = best[0], later = largest_size(cuts.gains + start, stop - start)
+    best[0] = max(earlier, later)
+    if later < earlier - part.tie:
+        return first
+    if later <= earlier + part.tie:
+        return end
+    memmove(cuts.positions, cuts.positions + first, n * sizeof(uint32_t))
+    memmove(cuts.weights, cuts.weights + first, n * sizeof(double))
+    memmove(cuts.gains, cuts.gains + first, n * sizeof(double))
+    return n
 
 
 cdef class SquaredError(Criterion):

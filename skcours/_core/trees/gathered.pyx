@@ -14,6 +14,9 @@ from skcours._core.trees.columns cimport Arms, Columns, Entry, arm_of, n_entries
 
 import numpy as np
 
+from skcours._core.runtime.machine import L3_BYTES
+from skcours._core.runtime.routes import takes
+
 cdef enum:
     RADIX_BITS = 11
     # Up to 2**FEW_BITS ranks are sorted by counting, for each, those below it.
@@ -30,7 +33,9 @@ ctypedef fused rank_t:
 
 cdef struct RankedColumn:
     # Rank 0 is the mode's. The others follow the arms, and arm a ends at the rank `last[a]`.
-    void* ranks
+    char* ranks
+    # The bytes from one row's rank to the next's, unless the ranks are bits.
+    size_t stride
     uint32_t last[3]
     # From so many rows on, a node is better off sifting the column's own entries.
     uint32_t least_to_sift
@@ -45,44 +50,70 @@ cdef inline int bits_of(const RankedColumn* column) noexcept nogil:
 cdef class Ranks:
     """The rank of each row in each column, in the narrowest type that holds it.
 
-    Of a sparse X, only the longest columns get them.
+    Of a sparse X, only the longest columns get them. A table too large for the cache lies row by
+    row: a small node's rows then share their cache lines among all the columns that its branch
+    draws. Columns of two values are bits, and always lie apart.
     """
 
     cdef Columns columns
     cdef RankedColumn* ranked
     cdef Arena arena
-    cdef object table
+    cdef tuple tables
 
     def __init__(self, Columns columns, max_threads):
         self.columns, self.arena = columns, Arena()
         self.ranked = <RankedColumn*>self.arena.zeros(columns.n_columns, sizeof(RankedColumn))
-        cdef int64_t[::1] lengths = np.zeros(columns.n_columns, np.int64)
+        cdef int64_t[::1] all_bits = np.zeros(columns.n_columns, np.int64)
         cdef Py_ssize_t column
         with nogil:
             for column in range(columns.n_columns):
                 self.count_values(column)
-                lengths[column] = (bits_of(&self.ranked[column]) * columns.n_rows + 31) // 32 * 4
+                all_bits[column] = bits_of(&self.ranked[column])
 
-        order = np.argsort(-np.sum(columns.sizes, axis=1, dtype=np.int64), kind="stable")
-        ends = np.cumsum(np.asarray(lengths)[order])
+        bits, chosen = np.asarray(all_bits), np.arange(columns.n_columns)
+        lengths = (bits * columns.n_rows + 31) // 32 * 4
         if columns.is_sparse:
-            ends = ends[ends <= RANK_BYTES_AN_ENTRY * len(columns.entries)]
-        self.table = np.zeros(ends.max(initial=0), np.uint8)
-        cdef char* free_place = <char*>address(self.table)
-        for column in order[: len(ends)]:
-            self.ranked[column].ranks = free_place
-            free_place += lengths[column]
-            self.ranked[column].least_to_sift = self.break_even(column)
+            chosen = np.argsort(-np.sum(columns.sizes, axis=1, dtype=np.int64), kind="stable")
+            chosen = chosen[lengths[chosen].cumsum() <= RANK_BYTES_AN_ENTRY * len(columns.entries)]
+        by_rows = (bits[chosen] > 1) & takes("matrix_free", lengths[chosen].sum() > 2 * L3_BYTES)
+        self.tables = (
+            self.lay_out_by_rows(chosen[by_rows], bits // 8),
+            self.lay_out_by_columns(chosen[~by_rows], lengths),
+        )
         cdef Team team = Team(max_threads)
         cdef double cost = len(columns.entries)
         with nogil:
             team.run(rank_column, <void*>self, columns.n_columns, cost)
 
-    cdef uint32_t break_even(self, Py_ssize_t column) noexcept:
-        """Sifting reads the whole column. Gathering reads the node, and sorts its share of it."""
+    cdef object lay_out_by_columns(self, chosen, lengths):
+        table = np.zeros(lengths[chosen].sum(), np.uint8)
+        cdef char* place = <char*>address(table)
+        cdef Py_ssize_t column
+        for column in chosen:
+            self.settle(column, place, bits_of(&self.ranked[column]) // 8, 0.7)
+            place += <Py_ssize_t>lengths[column]
+        return table
+
+    cdef object lay_out_by_rows(self, chosen, widths):
+        """The widest ranks come first in a row, so that each is aligned."""
+        cdef Py_ssize_t column, stride = (widths[chosen].sum() + 3) // 4 * 4
+        table = np.zeros(self.columns.n_rows * stride, np.uint8)
+        cdef char* place = <char*>address(table)
+        for column in chosen[np.argsort(-widths[chosen], kind="stable")]:
+            self.settle(column, place, stride, 6)
+            place += <Py_ssize_t>widths[column]
+        return table
+
+    cdef void settle(self, Py_ssize_t column, char* place, size_t stride, double cost) noexcept:
+        """Give a column its place, where reading a rank costs as much as sifting `cost` entries.
+
+        Sifting reads the whole column. Gathering reads the node, and sorts its share of it.
+        """
+        cdef RankedColumn* ranked = &self.ranked[column]
         cdef Arms arms = self.columns.whole(column)
-        cdef double size = n_entries(&arms), sort_cost = 4 * (self.ranked[column].last[2] > 1)
-        return <uint32_t>(size / (0.7 + sort_cost * size / self.columns.n_rows))
+        cdef double size = n_entries(&arms), sort_cost = 4 * (ranked.last[2] > 1)
+        ranked.ranks, ranked.stride = place, stride
+        ranked.least_to_sift = <uint32_t>(size / (cost + sort_cost * size / self.columns.n_rows))
 
     cdef void count_values(self, Py_ssize_t column) noexcept nogil:
         cdef Arms arms = self.columns.whole(column)
@@ -107,11 +138,11 @@ cdef void rank_column(void* context, Py_ssize_t column, int thread) noexcept nog
         if bits == 1:
             (<uint32_t*>ranked.ranks)[row // 32] |= 1U << row % 32
         elif bits == 8:
-            (<uint8_t*>ranked.ranks)[row] = rank
+            (<uint8_t*>(ranked.ranks + row * ranked.stride))[0] = rank
         elif bits == 16:
-            (<uint16_t*>ranked.ranks)[row] = rank
+            (<uint16_t*>(ranked.ranks + row * ranked.stride))[0] = rank
         else:
-            (<uint32_t*>ranked.ranks)[row] = rank
+            (<uint32_t*>(ranked.ranks + row * ranked.stride))[0] = rank
 
 
 cdef struct Ranked:
@@ -160,7 +191,7 @@ cdef class Gathered(Arranger):
             ranked = &self.ranks.ranked[columns[j]]
             if ranked.ranks and ranked.last[2] > 1 and not self.is_known_constant(span, columns[j]):
                 for i in range(span.n_rows):
-                    prefetch(<char*>ranked.ranks + <size_t>span.rows[i] * bits_of(ranked) // 8)
+                    prefetch(ranked.ranks + span.rows[i] * ranked.stride)
 
     cdef bint arrange(self, const Span* span, Py_ssize_t column, Arms* arms) noexcept nogil:
         cdef const uint32_t** constant_in = self.constant_in + 2 * column
@@ -199,11 +230,11 @@ cdef class Gathered(Arranger):
         cdef Py_ssize_t i, size
         cdef Ranked found = self.gathered
         if bits_of(column) == 8:
-            size = gather(<const uint8_t*>column.ranks, span, found)
+            size = gather(<const uint8_t*>column.ranks, column.stride, span, found)
         elif bits_of(column) == 16:
-            size = gather(<const uint16_t*>column.ranks, span, found)
+            size = gather(<const uint16_t*>column.ranks, column.stride, span, found)
         else:
-            size = gather(<const uint32_t*>column.ranks, span, found)
+            size = gather(<const uint32_t*>column.ranks, column.stride, span, found)
         if size > 1:
             found = sort_ranks(found, size, self.spare)
 
@@ -225,14 +256,16 @@ cdef class Gathered(Arranger):
         self.set_members(span, False)
 
 
-cdef inline Py_ssize_t gather(const rank_t* ranks, const Span* span, Ranked found) noexcept nogil:
+cdef inline Py_ssize_t gather(
+    const rank_t* ranks, size_t stride, const Span* span, Ranked found
+) noexcept nogil:
     """The node's rows that are not at the mode."""
     cdef Py_ssize_t i, size = 0
     cdef uint32_t row, rank
     cdef const uint32_t* rows = span.rows
     for i in range(span.n_rows):
         row = rows[i]
-        rank = ranks[row]
+        rank = (<const rank_t*>(<const char*>ranks + row * stride))[0]
         found.ranks[size], found.rows[size] = rank, row
         size += rank != 0
     return size

@@ -8,6 +8,7 @@ from libc.string cimport memcpy
 from skcours._core.simd.vector cimport largest_size
 from skcours._core.trees.arranger cimport MAX_TASKS, n_tasks_of
 from skcours._core.trees.columns cimport HIGH, LOW, MISSING, arm_of, key_of, n_entries, sort_by_key
+from skcours._core.trees.criteria cimport skip_light_cuts
 from skcours._core.trees.random cimport below, offspring, uniform
 
 import numpy as np
@@ -211,6 +212,7 @@ cdef class Search:
         part.entries, part.size = arm_of(&trial.arms, trial.arm), trial.arms.size[trial.arm]
         part.least = max(least, self.min_samples_leaf - part.n_fixed)
         part.most = min(most, n_rows - self.min_samples_leaf - part.n_fixed)
+        part.tie, part.least_weight = self.tie, self.least_weight
         if trial.arm != MISSING:
             part.most = min(part.most, n_rows - n_missing - 1)
         if part.least > part.most:
@@ -219,10 +221,7 @@ cdef class Search:
         cdef Py_ssize_t cut, first = 0, end = self.criterion.rate(&part, cuts)
         if self.direction(trial.arms.column):
             end = self.keep_monotonic(trial, cuts, end)
-        while first < end and cuts.weights[first] < self.least_weight:
-            first += 1
-        while first < end and self.criterion.weight - cuts.weights[end - 1] < self.least_weight:
-            end -= 1
+        skip_light_cuts(cuts, &part, self.criterion.weight, &first, &end)
         if first == end:
             return
         trial.gain = largest_size(cuts.gains + first, end - first)

@@ -24,8 +24,8 @@ cdef enum:
 # The time of a walk down one tree, roughly, and the work between two checks for Ctrl-C.
 cdef double WALK_COST = 15
 cdef double SLICE_COST = 1e8
-# The nodes that stay in cache beside a batch of rows.
-cdef Py_ssize_t CACHED_NODES = L2_BYTES // 2 // sizeof(Node)
+# The nodes whose often used part stays in cache beside a batch of rows.
+cdef Py_ssize_t CACHED_NODES = 2 * L2_BYTES // sizeof(Node)
 
 
 cdef struct Layout:
