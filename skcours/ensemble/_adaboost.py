@@ -32,11 +32,12 @@ from skcours._core.trees.estimator import seed_of
 from skcours._core.typing import Array, Data, Matrix
 from skcours.ensemble._columns import (
     STUMP_INPUT,
+    STUMP_TRAINING,
     as_shares,
-    sort_columns,
     sum_stumps,
     weighted_rows,
 )
+from skcours.ensemble._cuts import Cuts
 from skcours.ensemble._members import MembersMixin
 from skcours.ensemble._rounds import Rounds, RowWeights, boost, loss_curve
 from skcours.ensemble._stump import DecisionStump
@@ -197,7 +198,7 @@ class AdaBoostClassifier(ClassifierMixin, MembersMixin, PathMixin, BaseEstimator
         self.estimator_ = DecisionStump() if self.estimator is None else self.estimator
         if not has_fit_parameter(self.estimator_, "sample_weight"):
             raise ValueError(f"{type(self.estimator_).__name__} doesn't support sample_weight.")
-        X, y = check_input(self, X, y, **(STUMP_INPUT if self._has_stumps() else _ANY_INPUT))
+        X, y = check_input(self, X, y, **(STUMP_TRAINING if self._has_stumps() else _ANY_INPUT))
         classes, codes = encode_labels(y, min_classes=1)
         self.classes_, self.n_classes_ = classes, len(classes)
         shares = as_shares(check_weights(sample_weight, len(y)))
@@ -488,7 +489,7 @@ class AdaBoostClassifier(ClassifierMixin, MembersMixin, PathMixin, BaseEstimator
 
 def _stump_fitter(X: Matrix, codes: Array, classes: Array) -> Callable[[Array], tuple[Any, Array]]:
     """Fit stumps on columns that are sorted once."""
-    cuts = sort_columns(X, codes, len(classes))
+    cuts = Cuts(X, codes, len(classes))
 
     def fit_stump(weights: Array) -> tuple[DecisionStump, Array]:
         *split, wrong = cuts.best_stump(weights)

@@ -1,20 +1,29 @@
 # skcours: compile up to avx2
 """Search all the cuts "column j exceeds t" on columns that were sorted once.
 
-Each column leaves out the rows that hold one of its values, if possible the commonest. Cuts
-below that gap are reached by summing rows upwards from the least value, and those above it by
-summing downwards from the largest. Either way a cut splits the rows into a summed *part* and the
-*rest*, known by difference, so a search costs one step for each entry outside the gaps.
+A cut splits the rows into a *part*, which is a beginning of one of the column's arms, and the
+*rest*, known by difference. So a search costs one step for each entry off the columns' modes.
 """
 
 cimport cython
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from skcours._core.runtime.team cimport Team
 from skcours._core.simd.vector cimport dot, squared_distance
+from skcours._core.trees.columns cimport (
+    HIGH,
+    LOW,
+    Arms,
+    Columns,
+    Entry,
+    arm_of,
+    entry_after,
+    midpoint,
+    n_entries,
+)
 from skcours._core.trees.node cimport crowding
 
 import numpy as np
@@ -34,41 +43,40 @@ cdef struct Best:
     Py_ssize_t cut
 
 
+cdef struct Gap:
+    double low, high
+
+
 cdef struct Arm:
-    # The cuts on one side of a gap: the first entry and cut to visit, and the cut to stop at.
-    Py_ssize_t entry, cut, end, step
+    # The next entry and the end of them; the next cut, the one to stop at, and the step between.
+    const Entry* entry
+    const Entry* stop
+    Py_ssize_t cut, end, step
+
+
+cdef inline bint advance(Arm* arm) noexcept nogil:
+    """Pass one entry, and tell whether the next cut is reached."""
+    arm.entry += 1
+    return arm.entry == arm.stop or arm.entry[0] & 1
 
 
 @cython.final
 cdef class Cuts:
-    """Every cut at the midpoint of two neighbouring values, by column and then by threshold.
+    """Every cut at the midpoint of two neighbouring values, numbered by column and by threshold.
 
     Parameters
     ----------
-    indptr, rows, values
-        The columns in compressed form, each sorted by value.
-    skipped : ndarray of shape (n_columns,)
-        The value of the rows that a column has no entry for. There is at least one such row.
-    numbers : ndarray of shape (n_columns,)
-        Each column's number in X, of which the empty ones may be left out.
+    X : ndarray, or canonical CSR or CSC matrix, of finite floats
     codes : ndarray of shape (n_rows,)
         Each row's class, below `n_classes`.
-
-    Attributes
-    ----------
-    features, thresholds : ndarray of shape (n_cuts,)
     """
 
-    cdef readonly object features, thresholds
     cdef readonly Py_ssize_t n_rows
-    cdef Py_ssize_t n_classes, n_blocks
-    cdef const int32_t[::1] rows
-    cdef const Py_ssize_t[::1] codes, entry_at
-    # Column j owns the entries from entry_at[j] and the cuts from cut_at[j]; those from
-    # upper_at[j] lie above its gap. A cut's part ends just before the entry `limit[cut]`.
-    cdef Py_ssize_t[::1] cut_at, upper_at, limit, column_of, block_at
-    cdef double[::1] threshold_of
-    cdef uint8_t[::1] crowding_of
+    cdef Columns columns
+    cdef Py_ssize_t n_classes, n_blocks, n_listed
+    cdef const Py_ssize_t[::1] codes
+    # Column j owns the cuts from cut_at[j], and those from high_at[j] are in its high arm.
+    cdef Py_ssize_t[::1] cut_at, high_at, block_at
     cdef Team team
 
     # The search under way: weights that sum to 1, signed by the class if there are two.
@@ -77,25 +85,17 @@ cdef class Cuts:
     cdef double[:, ::1] parts
     cdef uint8_t[::1] above
 
-    def __init__(
-        self, const Py_ssize_t[::1] indptr, const int32_t[::1] rows, const double[::1] values,
-        const double[::1] skipped, numbers, const Py_ssize_t[::1] codes, Py_ssize_t n_classes,
-    ):
-        cdef Py_ssize_t j, n_columns = indptr.shape[0] - 1, n_entries = values.shape[0]
+    def __init__(self, X, const Py_ssize_t[::1] codes, Py_ssize_t n_classes):
+        self.columns = Columns(X)
         self.n_rows, self.codes, self.n_classes = codes.shape[0], codes, n_classes
-        self.rows, self.entry_at = rows, indptr
-        self.limit, self.column_of = np.empty(n_entries, np.intp), np.empty(n_entries, np.intp)
-        self.threshold_of, self.crowding_of = np.empty(n_entries), np.empty(n_entries, np.uint8)
-        self.cut_at, self.upper_at, self.block_at = np.zeros((3, n_columns + 1), np.intp)
+        cdef Py_ssize_t j, n_blocked = 0, n_columns = self.columns.n_columns
+        self.cut_at, self.high_at, self.block_at = np.zeros((3, n_columns + 1), np.intp)
         with nogil:
             for j in range(n_columns):
-                self.add_cuts(j, values, skipped[j])
-                n_entries = self.entry_at[j + 1] - self.entry_at[self.block_at[self.n_blocks]]
-                if n_entries >= BLOCK_ENTRIES or j + 1 == n_columns:
-                    self.n_blocks += 1
+                self.count_cuts(j)
+                if self.n_listed - n_blocked >= BLOCK_ENTRIES or j + 1 == n_columns:
+                    self.n_blocks, n_blocked = self.n_blocks + 1, self.n_listed
                     self.block_at[self.n_blocks] = j + 1
-        self.features = numbers[np.asarray(self.column_of)[:self.cut_at[n_columns]]]
-        self.thresholds = np.asarray(self.threshold_of)[:self.cut_at[n_columns]]
 
         self.team = Team()
         self.weights, self.totals = np.empty(self.n_rows), np.empty(n_classes)
@@ -103,41 +103,59 @@ cdef class Cuts:
         self.parts = np.empty((self.team.n_threads, n_classes + PADDING))
         self.above = np.empty(self.n_rows, np.uint8)
 
-    cdef void add_cuts(self, Py_ssize_t j, const double[::1] values, double skipped) noexcept nogil:
-        cdef Py_ssize_t start = self.entry_at[j], end = self.entry_at[j + 1]
-        cdef Py_ssize_t i, gap = start, cut = self.cut_at[j]
-        cdef double neighbour
-        while gap < end and values[gap] < skipped:
-            gap += 1
-        for i in range(start, gap):
-            neighbour = values[i + 1] if i + 1 < gap else skipped
-            if neighbour != values[i]:
-                self.limit[cut], self.threshold_of[cut] = i + 1, midpoint(values[i], neighbour)
-                self.crowding_of[cut] = crowding(values[i], self.threshold_of[cut], neighbour)
-                cut += 1
-        self.upper_at[j] = cut
-        for i in range(gap, end):
-            neighbour = values[i - 1] if i > gap else skipped
-            if neighbour != values[i]:
-                self.limit[cut], self.threshold_of[cut] = i - 1, midpoint(neighbour, values[i])
-                self.crowding_of[cut] = crowding(neighbour, self.threshold_of[cut], values[i])
-                cut += 1
-        for i in range(self.cut_at[j], cut):
-            self.column_of[i] = j
-        self.cut_at[j + 1] = cut
+    cdef void count_cuts(self, Py_ssize_t j) noexcept nogil:
+        """A cut follows each listed value, but for the last if no row is at the mode."""
+        cdef Arms arms = self.columns.whole(j)
+        cdef Py_ssize_t i, n_low = 0, n_cuts = -(n_entries(&arms) == self.n_rows)
+        for i in range(n_entries(&arms)):
+            n_cuts += arms.entries[i] & 1
+            n_low += arms.entries[i] & (i < arms.size[<int>LOW])
+        self.high_at[j] = self.cut_at[j] + min(n_low, n_cuts)
+        self.cut_at[j + 1] = self.cut_at[j] + n_cuts
+        self.n_listed += n_entries(&arms)
 
-    cdef inline Arm arm(self, Py_ssize_t j, bint upper) noexcept nogil:
-        if upper:
-            return Arm(self.entry_at[j + 1] - 1, self.cut_at[j + 1] - 1, self.upper_at[j] - 1, -1)
-        return Arm(self.entry_at[j], self.cut_at[j], self.upper_at[j], 1)
+    cdef inline Arm arm(self, Py_ssize_t j, int side) noexcept nogil:
+        cdef Arms arms = self.columns.whole(j)
+        cdef const Entry* first = arm_of(&arms, side)
+        cdef const Entry* stop = first + arms.size[side]
+        if side == HIGH:
+            return Arm(first, stop, self.cut_at[j + 1] - 1, self.high_at[j] - 1, -1)
+        return Arm(first, stop, self.cut_at[j], self.high_at[j], 1)
 
-    cdef void mark_above(self, Py_ssize_t cut, uint8_t[::1] above) noexcept nogil:
-        cdef bint upper = cut >= self.upper_at[self.column_of[cut]]
-        cdef Arm arm = self.arm(self.column_of[cut], upper)
-        memset(&above[0], not upper, self.n_rows)
-        while arm.entry != self.limit[cut]:
-            above[self.rows[arm.entry]] = upper
-            arm.entry += arm.step
+    cdef Py_ssize_t column_of(self, Py_ssize_t cut) noexcept nogil:
+        cdef Py_ssize_t j = 0, size = self.columns.n_columns
+        while size > 1:
+            j += size // 2 * (self.cut_at[j + size // 2] <= cut)
+            size -= size // 2
+        return j
+
+    cdef Gap mark_above(self, Py_ssize_t cut, uint8_t[::1] above) noexcept nogil:
+        """Write whether each row lies above a cut, and give the values on its two sides."""
+        cdef Py_ssize_t j = self.column_of(cut), position = 0
+        cdef int side = HIGH if cut >= self.high_at[j] else LOW
+        cdef Arm arm = self.arm(j, side)
+        memset(&above[0], side == LOW, self.n_rows)
+        while arm.cut != cut + arm.step:
+            above[arm.entry[0] >> 1] = side == HIGH
+            arm.cut += arm.step * advance(&arm)
+            position += 1
+        cdef Arms arms = self.columns.whole(j)
+        cdef Entry beyond = entry_after(&arms, self.n_rows, side, position)
+        cdef double last = self.columns.value_of((arm.entry - 1)[0], j)
+        cdef double other = self.columns.value_at(beyond, j)
+        return Gap(min(last, other), max(last, other))
+
+    def features(self, const Py_ssize_t[::1] cuts):
+        """The column of X that each of these cuts tests."""
+        return self.columns.features[np.searchsorted(self.cut_at, cuts, "right") - 1]
+
+    def thresholds(self, const Py_ssize_t[::1] cuts):
+        cdef Gap gap
+        result = np.empty(cuts.shape[0])
+        for k in range(cuts.shape[0]):
+            gap = self.mark_above(cuts[k], self.above)
+            result[k] = midpoint(gap.low, gap.high)
+        return result
 
     def sides(self, const Py_ssize_t[::1] cuts):
         """Whether each row lies above each of these cuts, in shape (len(cuts), n_rows)."""
@@ -150,21 +168,20 @@ cdef class Cuts:
 
     def edges(self, const double[::1] signed_weights):
         """For every cut, the sum of `signed_weights` above it less the sum below it."""
-        result = np.empty(len(self.features))
+        result = np.empty(self.cut_at[self.columns.n_columns])
         cdef double[::1] edge = result
         cdef double part, total = np.sum(signed_weights)
-        cdef Py_ssize_t j, upper
+        cdef Py_ssize_t j
+        cdef int side
         cdef Arm arm
         with nogil:
-            for j in range(self.cut_at.shape[0] - 1):
-                for upper in range(2):
-                    arm, part = self.arm(j, upper), 0
+            for j in range(self.columns.n_columns):
+                for side in range(2):
+                    arm, part = self.arm(j, side), 0
                     while arm.cut != arm.end:
-                        while arm.entry != self.limit[arm.cut]:
-                            part += signed_weights[self.rows[arm.entry]]
-                            arm.entry += arm.step
+                        part += signed_weights[arm.entry[0] >> 1]
                         edge[arm.cut] = arm.step * (total - 2 * part)
-                        arm.cut += arm.step
+                        arm.cut += arm.step * advance(&arm)
         return result
 
     def best_stump(self, const double[::1] weights):
@@ -180,12 +197,13 @@ cdef class Cuts:
         cdef Py_ssize_t i, cut, n_above = 0
         cdef Py_ssize_t answer[2]
         cdef double[2] masses = [0, 0]
+        cdef Gap gap = Gap(INFINITY, INFINITY)
         with nogil:
             cut = self.best_cut(weights)
             if cut < 0:
                 self.above[:] = 0
             else:
-                self.mark_above(cut, self.above)
+                gap = self.mark_above(cut, self.above)
             for i in range(self.n_rows):
                 shares[self.above[i], self.codes[i]] += weights[i]
                 n_above += self.above[i]
@@ -198,10 +216,12 @@ cdef class Cuts:
                 answer[i] = normalise(&shares[i, 0], self.n_classes)
             for i in range(self.n_rows):
                 wrong[i] = answer[self.above[i]] != self.codes[i]
-        record = [self.n_rows - n_above, n_above], masses, 0 if cut < 0 else self.crowding_of[cut]
+        counts, threshold = [self.n_rows - n_above, n_above], midpoint(gap.low, gap.high)
         if cut < 0:
-            return 0, INFINITY, shares_array, record, wrong_array
-        return int(self.features[cut]), self.threshold_of[cut], shares_array, record, wrong_array
+            return 0, threshold, shares_array, (counts, masses, 0), wrong_array
+        feature = self.columns.feature_of[self.column_of(cut)]
+        record = counts, masses, crowding(gap.low, threshold, gap.high)
+        return feature, threshold, shares_array, record, wrong_array
 
     cdef Py_ssize_t best_cut(self, const double[::1] weights) noexcept nogil:
         cdef Py_ssize_t i, n_present = 0
@@ -215,17 +235,10 @@ cdef class Cuts:
         if n_present < 2:
             return -1
         # An entry takes about two nanoseconds.
-        i = self.entry_at[self.entry_at.shape[0] - 1]
-        self.team.run(search_block, <void*>self, self.n_blocks, 2.0 * i)
+        self.team.run(search_block, <void*>self, self.n_blocks, 2.0 * self.n_listed)
         for i in range(self.n_blocks):
             offer(&best, self.block_gain[i], self.block_cut[i])
         return best.cut
-
-
-cdef inline double midpoint(double low, double high) noexcept nogil:
-    """A threshold that `high` exceeds and `low` does not, even if they are adjacent floats."""
-    cdef double middle = low / 2 + high / 2
-    return middle if low <= middle < high else low
 
 
 cdef Py_ssize_t normalise(double* shares, Py_ssize_t n_classes) noexcept nogil:
@@ -250,13 +263,14 @@ cdef inline void offer(Best* best, double gain, Py_ssize_t cut) noexcept nogil:
 
 cdef void search_block(void* cuts, Py_ssize_t block, int thread) noexcept nogil:
     cdef Best best = Best(-1, -1)
-    cdef Py_ssize_t j, upper
+    cdef Py_ssize_t j
+    cdef int side
     for j in range((<Cuts>cuts).block_at[block], (<Cuts>cuts).block_at[block + 1]):
-        for upper in range(2):
+        for side in range(2):
             if (<Cuts>cuts).n_classes == 2:
-                scan_two_classes(<Cuts>cuts, (<Cuts>cuts).arm(j, upper), &best)
+                scan_two_classes(<Cuts>cuts, (<Cuts>cuts).arm(j, side), &best)
             else:
-                scan_classes(<Cuts>cuts, (<Cuts>cuts).arm(j, upper), thread, &best)
+                scan_classes(<Cuts>cuts, (<Cuts>cuts).arm(j, side), thread, &best)
     (<Cuts>cuts).block_gain[block], (<Cuts>cuts).block_cut[block] = best.gain, best.cut
 
 
@@ -270,21 +284,19 @@ cdef inline void scan_classes(Cuts cuts, Arm arm, int thread, Best* best) noexce
     cdef double term, rest, bound, gain, weight = 0, squares = 0, cross = 0
     cdef double all_squares = dot(totals, totals, cuts.n_classes)
     cdef double rounding = 4 * DBL_EPSILON * (cuts.n_rows + cuts.n_classes)
-    cdef const int32_t* rows = &cuts.rows[0] if cuts.rows.shape[0] else NULL
     cdef const Py_ssize_t* codes = &cuts.codes[0]
     cdef const double* weights = &cuts.weights[0]
-    cdef Py_ssize_t k, limit
+    cdef Py_ssize_t k
     memset(part, 0, cuts.n_classes * sizeof(double))
     while arm.cut != arm.end:
-        limit = cuts.limit[arm.cut]
-        while arm.entry != limit:
-            term, k = weights[rows[arm.entry]], codes[rows[arm.entry]]
-            # Invariant: squares == Σ part², and cross == Σ part totals.
-            squares += term * (2 * part[k] + term)
-            cross += term * totals[k]
-            part[k] += term
-            weight += term
-            arm.entry += arm.step
+        term, k = weights[arm.entry[0] >> 1], codes[arm.entry[0] >> 1]
+        # Invariant: squares == Σ part², and cross == Σ part totals.
+        squares += term * (2 * part[k] + term)
+        cross += term * totals[k]
+        part[k] += term
+        weight += term
+        if not advance(&arm):
+            continue
         rest = max(1 - weight, LEAST_WEIGHT)
         bound = squares * rest + (all_squares - 2 * cross + squares + rounding) * weight
         if bound >= (best.gain - TIE) * weight * rest:
@@ -298,11 +310,11 @@ cdef inline void scan_two_classes(Cuts cuts, Arm arm, Best* best) noexcept nogil
     cdef double total = cuts.totals[1] - cuts.totals[0]
     cdef double part = 0, weight = 0, term, rest, scaled_gain
     while arm.cut != arm.end:
-        while arm.entry != cuts.limit[arm.cut]:
-            term = cuts.weights[cuts.rows[arm.entry]]
-            part += term
-            weight += fabs(term)
-            arm.entry += arm.step
+        term = cuts.weights[arm.entry[0] >> 1]
+        part += term
+        weight += fabs(term)
+        if not advance(&arm):
+            continue
         rest = max(1 - weight, LEAST_WEIGHT)
         scaled_gain = part * part * rest + (total - part) * (total - part) * weight
         if scaled_gain >= (best.gain - TIE) * weight * rest:

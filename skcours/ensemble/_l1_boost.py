@@ -34,7 +34,8 @@ from skcours._core.runtime.progress import Progress
 from skcours._core.runtime.threads import serial_blas
 from skcours._core.runtime.warning import warn
 from skcours._core.typing import Array, Data, Matrix
-from skcours.ensemble._columns import STUMP_INPUT, sort_columns, sum_stumps, weighted_rows
+from skcours.ensemble._columns import STUMP_INPUT, sum_stumps, weighted_rows
+from skcours.ensemble._cuts import Cuts
 from skcours.ensemble._working_set import maximise_margin, solve_l1_boost
 
 
@@ -171,7 +172,7 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
         check_two_classes(np.bincount(codes))
         with np.errstate(over="ignore"):
             check_no_overflow(weights.sum(), "sample_weight")
-        cuts = sort_columns(X, codes, 2)
+        cuts = Cuts(X, codes, 2)
         # The solver alternates NumPy's BLAS and SciPy's, whose threads would spin on each other.
         with serial_blas(), Progress(type(self).__name__, self.verbose) as progress:
             result = solve_l1_boost(
@@ -185,8 +186,8 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
                 progress=progress,
             )
         self.classes_ = classes
-        self.stump_features_ = cuts.features[result.active]
-        self.stump_thresholds_ = cuts.thresholds[result.active]
+        self.stump_features_ = cuts.features(result.active)
+        self.stump_thresholds_ = cuts.thresholds(result.active)
         self.stump_weights_, self.intercept_ = result.coef, result.intercept
         self.kkt_violation_, self.dual_gap_ = result.violation, result.gap
         self.objective_curve_, self.n_iter_ = np.array(result.objectives), len(result.objectives)
@@ -360,9 +361,9 @@ def max_margin_stumps(X: Data, y: Data, *, fit_intercept: bool = True) -> MaxMar
     y = check_labels(y)
     check_consistent_length(X, y)
     _, codes = _two_classes(y)
-    signs, cuts = 2.0 * codes - 1, sort_columns(X, codes, 2)
+    signs, cuts = 2.0 * codes - 1, Cuts(X, codes, 2)
     active, coef, intercept, weights = maximise_margin(cuts, signs, fit_intercept=fit_intercept)
-    stumps = cuts.features[active], cuts.thresholds[active], coef
+    stumps = cuts.features(active), cuts.thresholds(active), coef
     margin = float((signs * (_vote(X, *stumps) + intercept)).min())
     gap = max(float(np.abs(cuts.edges(weights * signs)).max(initial=0)) - margin, 0.0)
     return MaxMargin(margin, gap, *stumps, intercept, weights)

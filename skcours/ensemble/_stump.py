@@ -12,7 +12,8 @@ from skcours._core.estimator.public import public
 from skcours._core.estimator.rollback import all_or_nothing
 from skcours._core.estimator.validation import check_input, check_weights, encode_labels
 from skcours._core.typing import Array, Data, Matrix
-from skcours.ensemble._columns import STUMP_INPUT, as_shares, sort_columns, weighted_rows
+from skcours.ensemble._columns import STUMP_INPUT, STUMP_TRAINING, as_shares, weighted_rows
+from skcours.ensemble._cuts import Cuts
 
 
 @public
@@ -76,11 +77,11 @@ class DecisionStump(ClassifierMixin, BaseEstimator):
         self
             The fitted stump.
         """
-        X, y = check_input(self, X, y, **STUMP_INPUT)
+        X, y = check_input(self, X, y, **STUMP_TRAINING)
         classes, codes = encode_labels(y, min_classes=1)
         weights = as_shares(check_weights(sample_weight, len(y)))
         X, codes, weights = weighted_rows(X, codes, weights)
-        *split, _ = sort_columns(X, codes, len(classes)).best_stump(weights)
+        *split, _ = Cuts(X, codes, len(classes)).best_stump(weights)
         return self._set_split(classes, X.shape[1], *split)
 
     def _set_split(self, classes: Array, n_features: int, *split: Any) -> Self:

@@ -115,7 +115,7 @@ def _entrants(cuts: Cuts, edges: Array, active: Array) -> Array:
     excess[active] = 0
     found = np.flatnonzero(excess > 0)
     found = found[np.argsort(-excess[found], kind="stable")]
-    stretch = cuts.features[found] + np.searchsorted(active, found)
+    stretch = cuts.features(found) + np.searchsorted(active, found)
     found = found[np.sort(np.unique(stretch, return_index=True)[1])]
     found = found[: max(_LEAST_ENTRANTS, len(active) // 2)]
 

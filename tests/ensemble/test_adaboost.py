@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skcours import tree
 from skcours.ensemble import AdaBoostClassifier, DecisionStump
+from skcours.ensemble._cuts import Cuts
 from tests.ensemble.stumps import all_stumps, awkward_table
 from tests.shared_data import load_data
 
@@ -34,6 +35,18 @@ def test_stump_is_the_first_of_least_impurity(seed, n_rows, n_classes):
         assert (stump.feature_, stump.threshold_) == (feature, threshold)
         assert_allclose(stump.predict_proba(form)[above][0], tally / tally.sum())
         assert stump.predict(form)[above][0] == tally.argmax()
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_every_cut_is_listed_once(container, dtype):
+    X, y, weights = awkward_table(0, 60)
+    X = np.c_[X, X[:, 0] + 9, X[:, 0] - 9, X[:, 3] - 0.5].astype(dtype)  # columns without a zero
+    expected, outputs = all_stumps(X.astype(float))
+    cuts, numbers = Cuts(container(X), y, 2), np.arange(len(expected))
+    assert_allclose(cuts.edges(weights), weights @ outputs)
+    assert_array_equal(cuts.sides(numbers), outputs.T > 0)
+    assert_array_equal(np.c_[cuts.features(numbers), cuts.thresholds(numbers)], expected)
 
 
 @pytest.mark.parametrize("low", [1.7e9, -1.7e308, 5e-324, 1 + 2**-52])

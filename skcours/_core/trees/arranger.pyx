@@ -6,7 +6,7 @@
 reads X itself, since a random threshold needs no order.
 """
 
-from skcours._core.trees.columns cimport AT_MODE, HIGH, LOW, arm_of, n_entries
+from skcours._core.trees.columns cimport HIGH, LOW, arm_of, entry_after
 
 
 cdef class Arranger:
@@ -34,8 +34,8 @@ cdef class Arranger:
         self, const Span* span, const Arms* arms, double* least, double* most
     ) noexcept nogil:
         """The least and the largest value in the column last arranged."""
-        least[0] = self.columns.value_at(entry_after(span, arms, LOW, 0), arms.column)
-        most[0] = self.columns.value_at(entry_after(span, arms, HIGH, 0), arms.column)
+        least[0] = self.columns.value_at(entry_after(arms, span.n_rows, LOW, 0), arms.column)
+        most[0] = self.columns.value_at(entry_after(arms, span.n_rows, HIGH, 0), arms.column)
 
     cdef Py_ssize_t cut(self, const Arms* arms, int arm, double threshold) noexcept nogil:
         """How many entries of its low or its high arm come before a threshold."""
@@ -59,8 +59,8 @@ cdef class Arranger:
         self, const Span* span, const Arms* arms, int arm, Py_ssize_t position, Entry* neighbours
     ) noexcept nogil:
         """Where the two values next to the chosen cut are, for `Columns.value_at`."""
-        neighbours[0] = entry_after(span, arms, arm, position - 1)
-        neighbours[1] = entry_after(span, arms, arm, position)
+        neighbours[0] = entry_after(arms, span.n_rows, arm, position - 1)
+        neighbours[1] = entry_after(arms, span.n_rows, arm, position)
 
     cdef int divide(
         self, const Span* span, const uint8_t* marks, bint marked_go_left, Span* children
@@ -70,14 +70,3 @@ cdef class Arranger:
 
     cdef void release_after(self, const Span* span) noexcept nogil:
         """Forget the nodes made after this one, which a depth-first search has finished."""
-
-
-cdef inline Entry entry_after(
-    const Span* span, const Arms* arms, int arm, Py_ssize_t position
-) noexcept nogil:
-    """What comes next in the node, after so many entries of the low or the high arm."""
-    if position < arms.size[arm]:
-        return arm_of(arms, arm)[position] | 1
-    if n_entries(arms) < span.n_rows:
-        return AT_MODE
-    return arm_of(arms, 1 - arm)[arms.size[1 - arm] - 1] | 1

@@ -11,7 +11,7 @@ from skcours._core.runtime.buffer cimport Arena
 from skcours._core.runtime.interrupts cimport InterruptCheck
 from skcours._core.simd.vector cimport clip, largest_size
 from skcours._core.trees.arranger cimport Arranger, Span
-from skcours._core.trees.columns cimport LOW, MISSING, Arms, Entry, Columns, arm_of
+from skcours._core.trees.columns cimport LOW, MISSING, Arms, Entry, Columns, arm_of, midpoint
 from skcours._core.trees.containers cimport Keyed, Pile, extend, heap_pop, heap_push
 from skcours._core.trees.criteria cimport Criterion, Memo
 from skcours._core.trees.node cimport CATEGORICAL_BIT, MISSING_LEFT_BIT, Node, crowding
@@ -33,10 +33,9 @@ cdef int EXTREME_EXPONENT = 100
 
 cdef struct Record:
     double threshold, impurity, weight
-    # Its place among the values, or -1 - the class of a pure node.
-    Py_ssize_t value
-    uint32_t* rows
-    uint32_t n_rows, test
+    # Its row among the values, or -1 - the class of a pure node.
+    int32_t value
+    uint32_t first_row, n_rows, test
     # The column of a threshold, or else -1, and what lies on the threshold's two sides.
     int32_t column
     Entry neighbours[2]
@@ -200,8 +199,8 @@ cdef class Builder:
             (<Record*>self.records.items)[node.parent].children[node.side] = self.records.size
         cdef Record* record = <Record*>extend(&self.records, 1, sizeof(Record))
         record.impurity, record.weight = self.criterion.impurity, self.criterion.weight
-        record.rows, record.n_rows, record.children[0] = span.rows, span.n_rows, 0
-        record.column, record.crowding = -1, 0
+        record.first_row, record.n_rows = span.rows - self.rows, span.n_rows
+        record.column, record.value, record.children[0], record.crowding = -1, 0, 0, 0
 
         cdef Split split
         cdef double gain = -1
@@ -223,7 +222,7 @@ cdef class Builder:
         if self.criterion.only_class >= 0 and width > 1 and not self.criterion.tells_values:
             record.value = -1 - self.criterion.only_class
             return 0
-        record.value = self.values.size
+        record.value = self.values.size // width
         cdef double* value = <double*>extend(&self.values, width, sizeof(double))
         self.criterion.write_value(value)
         if self.criterion.tells_values and not site.lowest <= value[width - 1] <= site.highest:
@@ -328,7 +327,7 @@ cdef class Builder:
         """The midpoints, in one pass at the end, since each value is a miss of the cache."""
         cdef Record* records = <Record*>self.records.items
         cdef Record* record
-        cdef double first, second, low, high, middle
+        cdef double first, second, low, high
         cdef Py_ssize_t i
         for i in range(self.records.size):
             record = &records[min(i + FETCH_AHEAD, self.records.size - 1)]
@@ -340,9 +339,9 @@ cdef class Builder:
                 continue
             first = self.columns.value_at(record.neighbours[0], record.column)
             second = self.columns.value_at(record.neighbours[1], record.column)
-            low, high, middle = min(first, second), max(first, second), first / 2 + second / 2
+            low, high = min(first, second), max(first, second)
             if isnan(record.threshold):
-                record.threshold = middle if low < middle < high else low
+                record.threshold = midpoint(low, high)
             self.columns.close_in(record.column, record.threshold, &low, &high)
             record.crowding = crowding(low, record.threshold, high)
 
@@ -376,6 +375,7 @@ cdef class Builder:
             memcpy(&categories[0], self.categories.items, self.categories.size * sizeof(int32_t))
 
         cdef const double* values = <double*>self.values.items
+        cdef const double* value
         cdef const Record* record = records
         cdef uint32_t* open_nodes = self.spare_rows  # those whose right child is yet to come
         cdef Py_ssize_t place, n_open = 0, n_inner = 0
@@ -385,21 +385,22 @@ cdef class Builder:
             for place in range(size):
                 impurity[place], counts[place] = record.impurity, record.n_rows
                 weights[place] = record.weight * unit * further_unit
+                value = values + max(record.value, 0) * width
                 if record.children[0]:
                     nodes[place] = Node(record.threshold, record.test, record.children[1])
                     if is_crowded:
                         crowded[place] = record.crowding
                     if self.keeps_inner:
-                        memcpy(&inner[n_inner, 0], values + record.value, width * sizeof(double))
+                        memcpy(&inner[n_inner, 0], value, width * sizeof(double))
                     open_nodes[n_open], record = place, records + record.children[0]
                     n_open, n_inner = n_open + 1, n_inner + 1
                     continue
-                nodes[place] = Node(values[record.value] if width == 1 else record.value, 0, 0)
+                nodes[place] = Node(value[0] if width == 1 else record.value, 0, 0)
                 if width > 1 and record.value >= 0:
-                    memcpy(&answers[n_answers, 0], values + record.value, width * sizeof(double))
+                    memcpy(&answers[n_answers, 0], value, width * sizeof(double))
                     nodes[place].threshold, n_answers = n_answers, n_answers + 1
                 for i in range(record.n_rows if lists_leaves else 0):
-                    leaves[record.rows[i]] = place
+                    leaves[self.rows[record.first_row + i]] = place
                 if n_open:
                     n_open -= 1
                     record = records + nodes[open_nodes[n_open]].skip

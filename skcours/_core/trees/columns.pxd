@@ -70,6 +70,23 @@ cdef inline Py_ssize_t n_entries(const Arms* arms) noexcept nogil:
     return <Py_ssize_t>arms.size[0] + arms.size[1] + arms.size[2]
 
 
+cdef inline Entry entry_after(
+    const Arms* arms, Py_ssize_t n_rows, int arm, Py_ssize_t position
+) noexcept nogil:
+    """What comes next among so many rows, after `position` entries of the low or the high arm."""
+    if position < arms.size[arm]:
+        return arm_of(arms, arm)[position] | 1
+    if n_entries(arms) < n_rows:
+        return AT_MODE
+    return arm_of(arms, 1 - arm)[arms.size[1 - arm] - 1] | 1
+
+
+cdef inline double midpoint(double low, double high) noexcept nogil:
+    """A threshold that `high` exceeds and `low` does not, even if they are adjacent floats."""
+    cdef double middle = low / 2 + high / 2
+    return middle if low < middle < high else low
+
+
 cdef inline bint varies(const Arms* arms, Py_ssize_t n_rows) noexcept nogil:
     """Whether so many rows, of which these are listed, hold two values or more."""
     cdef Py_ssize_t i, size = n_entries(arms)
