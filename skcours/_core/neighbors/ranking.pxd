@@ -99,14 +99,23 @@ cdef inline double kth_key(
     return items[k - 1].key
 
 
+cdef inline uint64_t bits_within(
+    const Candidate* items, Py_ssize_t count, double limit
+) noexcept nogil:
+    """Which of the first 64 items, or of all if they are fewer, do not exceed the limit."""
+    cdef uint64_t bits = 0
+    cdef Py_ssize_t j
+    for j in range(min(count, 64)):
+        bits |= <uint64_t>(items[j].key <= limit) << j
+    return bits
+
+
 cdef inline Py_ssize_t keep_within(Candidate* items, Py_ssize_t count, double limit) noexcept nogil:
-    """Drop the items above the limit, and count the rest. A run is compared before any moves."""
-    cdef Py_ssize_t j, first, n_kept = 0
+    """Drop the items above the limit, and count the rest."""
+    cdef Py_ssize_t first, n_kept = 0
     cdef uint64_t bits
     for first in range(0, count, 64):
-        bits = 0
-        for j in range(min(count - first, 64)):
-            bits |= <uint64_t>(items[first + j].key <= limit) << j
+        bits = bits_within(items + first, count - first, limit)
         while bits:
             items[n_kept] = items[first + lowest_bit(bits)]
             bits &= bits - 1

@@ -11,7 +11,7 @@ from skcours._core.pairwise.mirrored cimport sweep_mirrored
 from skcours._core.pairwise.matrix cimport PairwiseMatrix, Selection, select
 from skcours._core.neighbors.points cimport Points, check_alike, measure_all
 from skcours._core.neighbors.ranking cimport (
-    Candidate, bring_forward, keep_within, kth_key, lowest_bit, write_sorted
+    Candidate, bits_within, bring_forward, keep_within, kth_key, lowest_bit, write_sorted
 )
 from skcours._core.neighbors.rounding cimport Rounding, rounding_of, slack_of
 from skcours._core.pairwise.tiles cimport Tile, fill_distances, panel_width, pick
@@ -74,6 +74,21 @@ def smallest(values, Py_ssize_t k, labels=None, starts=None):
             bring_forward(items, count, k)
             write_sorted(items, k, &out_keys[i, 0], &out_index[i, 0])
     return found
+
+
+cdef inline double largest_norm(
+    const Candidate* items, Py_ssize_t count, double limit, const double* norms
+) noexcept nogil:
+    """Among the rows whose keys do not exceed the limit."""
+    cdef double largest = 0
+    cdef Py_ssize_t first
+    cdef uint64_t bits
+    for first in range(0, count, 64):
+        bits = bits_within(items + first, count - first, limit)
+        while bits:
+            largest = max(largest, norms[items[first + lowest_bit(bits)].index])
+            bits &= bits - 1
+    return largest
 
 
 @cython.final
@@ -234,16 +249,13 @@ cdef class Shortlists:
     cdef void prune(self, Py_ssize_t query) noexcept nogil:
         """Lower the limit to what the k-th rounded distance allows, and drop the rows above it."""
         cdef Candidate* items = self.items + query * self.room
-        cdef Py_ssize_t j, count = self.counts[query]
+        cdef Py_ssize_t count = self.counts[query]
         cdef double kth = kth_key(items, count, self.k, self.limits[query])
         cdef double rate = self.rounding.rate, largest = self.pairwise.right.max_norm
         cdef double norm = largest
-        cdef const double* norms = self.pairwise.right.data.norms
         cdef bint in_bytes = self.pairwise.left.data.scales != NULL
         if in_bytes:  # whose error grows with the length of a row
-            norm = 0
-            for j in range(count):
-                norm = max(norm, norms[items[j].index] * (items[j].key <= kth))
+            norm = largest_norm(items, count, kth, self.pairwise.right.data.norms)
         cdef double farthest = (kth + self.slack(query, norm)) / (1 - 2 * rate)
         if in_bytes:  # a row within that reach is no longer than the query and the reach together
             norm = sqrt(self.pairwise.left.data.norms[query]) + sqrt(farthest)
