@@ -39,13 +39,13 @@ class Method:
 
     Attributes
     ----------
-    task : what k counts; a "value" is a single target.
+    task : what k counts; a "value" is a single target, and so is a "positive" one.
     work : roughly the operations that scikit-learn spends on a shape.
     choices : the common values of each parameter.
     takes_k : the parameter that is set to k.
     """
 
-    task: Literal["classes", "counts", "targets", "value", "groups"]
+    task: Literal["classes", "counts", "targets", "value", "positive", "groups"]
     work: Callable[[Shape], float]
     choices: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     takes_k: str | None = None
@@ -89,6 +89,7 @@ _DEPTH = {"max_depth": [None, None, 5], "min_samples_leaf": [1, 1, 5], **_SEED}
 _FOREST = _DEPTH | {"n_estimators": [30]}
 _ROUNDS = {"n_estimators": [30], "subsample": [1, 0.5], **_SEED}
 _L1 = {"alpha": [0.1, 0.01, 0.001]}
+_GLM = {"alpha": [1, 0.01, 0.0001], "max_iter": [1000]}
 
 METHODS = {
     "linear_model.LinearRegression": Method("targets", _least_squares),
@@ -102,19 +103,24 @@ METHODS = {
     "linear_model.LogisticRegressionCV": Method(
         "classes", _passes(1_000), {"max_iter": [1000], "scoring": ["neg_log_loss", "accuracy"]}
     ),
+    "linear_model.PoissonRegressor": Method("positive", _passes(100), _GLM),
+    "linear_model.GammaRegressor": Method("positive", _passes(100), _GLM),
     "linear_model.Perceptron": Method("classes", _passes(30)),
     "svm.SVC": Method("classes", _pairs(1), _C | _KERNEL),
     "svm.NuSVC": Method("classes", _pairs(1), {"nu": [0.2, 0.4]}),
     "svm.SVR": Method("value", _pairs(2), _C | _KERNEL),
     "svm.OneClassSVM": Method("value", _pairs(1), {"nu": [0.05, 0.5]}),
     "svm.LinearSVC": Method("classes", _passes(100), _C | _SEED),
+    "svm.LinearSVR": Method("value", _passes(1_000), _C | _SEED),
     "kernel_ridge.KernelRidge": Method(
         "targets", lambda s: _pairs(0.2)(s) + s.n**3 / 30, {"kernel": ["rbf", "linear", "poly"]}
     ),
     "neighbors.KNeighborsClassifier": Method("classes", _pairs(0.03), _NEIGHBOURS),
     "neighbors.KNeighborsRegressor": Method("targets", _pairs(0.03), _NEIGHBOURS),
+    "neighbors.KNeighborsTransformer": Method("value", _pairs(0.03), {"n_neighbors": [5, 25]}),
     "naive_bayes.GaussianNB": Method("classes", _passes(2), takes_sparse=False),
     "naive_bayes.MultinomialNB": Method("counts", _passes(1)),
+    "naive_bayes.ComplementNB": Method("counts", _passes(1)),
     "naive_bayes.BernoulliNB": Method("classes", _passes(1)),
     "neural_network.MLPClassifier": Method("classes", _network, _NETWORK),
     "neural_network.MLPRegressor": Method("targets", _network, _NETWORK),
@@ -124,16 +130,26 @@ METHODS = {
     "ensemble.RandomForestClassifier": Method("classes", _forest, _FOREST),
     "ensemble.ExtraTreesClassifier": Method("classes", _forest, _FOREST),
     "ensemble.RandomForestRegressor": Method("targets", _trees(20), _FOREST),
+    "ensemble.ExtraTreesRegressor": Method("targets", _trees(20), _FOREST),
     "ensemble.GradientBoostingClassifier": Method("classes", lambda s: _trees(5 * s.k)(s), _ROUNDS),
     "ensemble.GradientBoostingRegressor": Method("value", _trees(10), _ROUNDS),
     "discriminant_analysis.LinearDiscriminantAnalysis": Method(
         "classes", lambda s: 20 * _factorises(s), takes_sparse=False
     ),
+    # scikit-learn's refuses a class of fewer rows than columns, so those count as too much work.
+    "discriminant_analysis.QuadraticDiscriminantAnalysis": Method(
+        "classes",
+        lambda s: 20 * _factorises(s) if s.n > 2 * s.k * s.p else np.inf,
+        takes_sparse=False,
+    ),
     "decomposition.TruncatedSVD": Method("groups", _passes(20), _SEED, "n_components"),
     "cluster.KMeans": Method("groups", _passes(20), _SEED, "n_clusters"),
     "decomposition.PCA": Method("groups", _least_squares, _SEED, "n_components"),
     "decomposition.KernelPCA": Method(
-        "groups", lambda s: _pairs(0.2)(s) + s.n**3 / 5, {"kernel": ["rbf"]}, "n_components"
+        "groups",
+        lambda s: _pairs(0.2)(s) + s.n**3 / 5,
+        {"kernel": ["rbf", "linear"]},
+        "n_components",
     ),
 }
 
@@ -162,7 +178,9 @@ def _draw_shape(rng: np.random.Generator, method: Method, *, is_sparse: bool) ->
         p = _log_uniform(rng, *(SPARSE_COLUMNS if is_sparse else COLUMNS))
         stored = min(_log_uniform(rng, *STORED_IN_A_ROW), p // 5) if is_sparse else p
         k = _log_uniform(rng, *OUTPUTS)
-        if method.task == "value" or (method.task == "targets" and rng.random() < 0.5):
+        if method.task in {"value", "positive"} or (
+            method.task == "targets" and rng.random() < 0.5
+        ):
             k = 1
         elif method.task != "groups" and rng.random() < 0.4:
             k = 2
@@ -214,8 +232,9 @@ def table(job: Job) -> tuple[Any, np.ndarray]:
     else:
         X = _sparse_rows(rng, groups, shape.p, shape.stored)
     X = (abs(X) if task == "counts" else X).astype(shape.dtype)
-    if task not in {"targets", "value"}:
+    if task not in {"targets", "value", "positive"}:
         return X, groups
     signal = X @ (rng.normal(size=(shape.p, shape.k)) / np.sqrt(1 + np.arange(shape.p))[:, None])
     y = np.tanh(signal / signal.std(axis=0)) + 0.3 * rng.normal(size=signal.shape)
+    y = np.exp(y) if task == "positive" else y
     return X, (y / y.std(axis=0)).astype(shape.dtype).squeeze()
