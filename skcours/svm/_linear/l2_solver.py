@@ -22,7 +22,8 @@ _SLOW_DESCENT, _STALLED_DESCENT = 0.3, 0.9
 # In descent, the intercept adds these shares of the mean row's and of a typical row's curvature.
 _MEAN_ROW_SHARE, _TYPICAL_ROW_SHARE = 0.3, 0.02
 # Descent aims a little under the tolerance, since it only estimates its gap.
-_GOAL = 0.9
+# A round that misses by less than this factor may have stopped too soon, so the next aims lower.
+_GOAL, _NEAR = 0.9, 10
 # A step that promises less than this share of the objective is lost in rounding.
 _NO_PROGRESS = 1e-17
 # The Lagrangian's penalty grows by this factor at each update of its multipliers, up to a limit.
@@ -94,11 +95,14 @@ class L2Solver:
         loops = self._loops(low, high, costs, start)
         loops.start_descent(self.along_centre, share, self.seed)
         gaps, slow = [1.0], _SLOW_DESCENT if self.squared or self.factored else _STALLED_DESCENT
+        goal = _GOAL * self.tol
         while len(gaps) <= 3 or min(gaps[-2:]) < slow * min(gaps[:-2]):
-            loops.descend(_GOAL * self.tol)
+            loops.descend(goal)
             last = Iterate(start.w.copy(), loops.objective, loops.gradient_gap + loops.slack_gap)
             yield last
             gaps.append(last.gap / last.objective)
+            if gaps[-1] < _NEAR * self.tol:
+                goal = max(goal / 2, self.tol / _NEAR)
         return last
 
     def _newton_steps(
