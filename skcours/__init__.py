@@ -12,7 +12,7 @@ from skcours._switch.notebook import unload_ipython_extension as unload_ipython_
 from skcours._switch.patch import patch, unpatch
 from skcours._switch.report import Report
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 __all__ = ["Report", "accelerate", "build_info", "from_sklearn", "patch", "to_sklearn", "unpatch"]
 
