@@ -30,7 +30,8 @@ cd "$scratch/tree"
 if [ "$form" = git ]; then
     pip install "git+file://$checkout"
 else
-    "$python" -m build --quiet --sdist --no-isolation --outdir "$scratch/dist" > /dev/null
+    "$python" -m build --sdist --no-isolation --outdir "$scratch/dist" &> "$scratch/log" \
+        || { cat "$scratch/log"; exit 1; }
     if [ "$form" = wheel ]; then
         pip wheel --no-deps --wheel-dir "$scratch/dist" "$scratch"/dist/*.tar.gz
         pip install "$scratch"/dist/*.whl

@@ -211,8 +211,8 @@ cdef class Sorter:
         """Fill the columns, and return those that vary."""
         cdef Columns columns = self.columns
         cdef Py_ssize_t n_columns = columns.n_columns, n_blocks = (n_columns - 1) // BLOCK + 1
-        columns.modes = self.modes = np.zeros(n_columns)
-        columns.sizes = self.sizes = np.zeros((n_columns, 3), np.uint32)
+        self.modes, self.sizes = np.zeros(n_columns), np.zeros((n_columns, 3), np.uint32)
+        columns.modes, columns.sizes = self.modes, self.sizes
         self.is_varying = np.zeros(n_columns, np.uint8)
         if columns.is_sparse:
             self.counts = np.diff(columns.indptr)
