@@ -280,7 +280,8 @@ def test_negative_similarities_are_named(request, large):
 def test_a_large_affinity_matrix_is_built_only_when_read():
     X = blobs(2000)[0]
     tracemalloc.start()
-    model = spectral(3, gamma=0.1).fit(X)
+    with forced("matrix_free"):  # a build without vectors would store one of this size
+        model = spectral(3, gamma=0.1).fit(X)
     assert "affinity_matrix_" not in dir(model)
     model._repr_html_()
     peak = tracemalloc.get_traced_memory()[1]

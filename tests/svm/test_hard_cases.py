@@ -43,7 +43,7 @@ def test_a_hard_margin_between_two_timestamps():
 
 def test_a_timestamp_beside_more_sparse_columns_than_rows():
     rng = np.random.default_rng(0)
-    words = sparse.random_array((150, 900), density=0.02, rng=rng)
+    words = sparse.random_array((150, 900), density=0.02, random_state=rng)
     X = sparse.hstack([words, 1.7e9 + rng.uniform(0, 3e7, (150, 1))], format="csr")
     y = np.arange(150) % 2
     model = SVC(kernel="linear", C=10).fit(X, y)

@@ -10,6 +10,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
 from threadpoolctl import threadpool_limits
 
+from skcours._core.runtime.routes import forced
 from skcours.svm import SVC, SVCCV, SVR, SVRCV, NuSVC, NuSVR, OneClassSVM
 from skcours.svm._estimators.folds import Sample, plan_sharing
 from tests.public_api import needs_sklearn
@@ -121,8 +122,10 @@ def test_a_stored_kernel_can_be_sent_to_a_cluster():
     assert pickle.loads(pickle.dumps(sharing)).stored.is_stored
 
 
-@pytest.mark.parametrize("n_columns, n_plans", [(2, 1), (400, 3)], ids=["computed", "stored"])
-def test_only_stored_kernels_are_planned_anew_and_one_is_held(monkeypatch, n_columns, n_plans):
+@pytest.mark.parametrize(
+    "routes, n_plans", [(["matrix_free"], 1), ([], 3)], ids=["computed", "stored"]
+)
+def test_only_stored_kernels_are_planned_anew_and_one_is_held(monkeypatch, routes, n_plans):
     kernels, n_held = [], []
 
     def watched(*arguments):
@@ -133,7 +136,8 @@ def test_only_stored_kernels_are_planned_anew_and_one_is_held(monkeypatch, n_col
         return sharing
 
     monkeypatch.setattr("skcours.svm._estimators.scoring.plan_sharing", watched)
-    SVCCV(Cs=CS, gammas=[0.01, 0.03, 0.1]).fit(*overlapping_classes(60, n_columns))
+    with forced(*routes):
+        SVCCV(Cs=CS, gammas=[0.01, 0.03, 0.1]).fit(*overlapping_classes(60, 400))
     assert n_held == [0] * n_plans
 
 

@@ -8,7 +8,7 @@
 /* The sums of a tile take three quarters of the registers. */
 enum { THIN_HEIGHT = 6, THIN_WIDTH = sizeof(vec_f32) == 64 ? 4 : 2 };
 /* The rows of the right operand are padded to a multiple of this many bytes. */
-enum { THIN_PADDING = sizeof(vec_f32) };
+enum { THIN_PADDING = sizeof(vec_f64) };
 
 #define TEMPLATE "skcours/_core/design/thin_product.h"
 #include "skcours/_core/simd/each_real.h"
