@@ -23,6 +23,8 @@ from skcours.inference._wald import CoefficientTests, with_intercept
 _LAWS: dict[float, str] = {0: "Normal", 1: "Poisson", 2: "Gamma", 3: "Inverse Gaussian"}
 # The solver may leave the fitted means this far from an exact fit, relatively.
 _EXACT_FIT = 1e-9
+# Below this share of the largest y, a mean may be too small for a step to show where it is going.
+_VANISHED = 1e-10
 # A mean that one more step would lower by this share is held up only by the solver's barrier.
 _PULL_AT_THE_EDGE = 0.01
 
@@ -139,7 +141,8 @@ class GLMSummary(CoefficientTests):
         # Separated zeros have no information left, and yet their predictors would move by 1.
         is_zero = (y <= 0) & (study.weights > 0)
         changes = coordinates.combine(study.X, step)[is_zero]
-        if self._family.is_log and (changes < -MAX_CHANGE).any():
+        have_vanished = self.fitted_values[is_zero] < _VANISHED * y.max()
+        if self._family.is_log and ((changes < -MAX_CHANGE) | have_vanished).any():
             refuse_separated_zeros(study, y)
         root, moments = np.sqrt(problem.total_weight), problem.design.moments
         size = abs(model.intercept_) + moments.scale(centred=False) @ np.abs(model.coef_)

@@ -260,6 +260,24 @@ def test_separated_zeros_name_their_columns():
 
 
 @pytest.mark.parametrize("kind", ["logistic", "Poisson"])
+def test_separation_by_a_difference_of_columns_is_not_lost_in_rounding(kind):
+    """Its last steps are as large as their errors, so the fit itself may miss a few."""
+    n_flagged = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        rows = rng.normal(size=(N, 4))
+        y = rng.poisson(np.exp(0.8 + 0.4 * rows[:, 0]))
+        rows = np.c_[rows, rows[:, 1] + ((y == 0) & (np.arange(N) < 70))]
+        y = y > 0 if kind == "logistic" else y
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = MODELS[kind][0]().fit(rows, y)
+        n_flagged += model.separated_
+        with pytest.raises(ValueError, match="separated"):
+            summary(model, rows, y)
+    assert n_flagged >= 36
+
+
+@pytest.mark.parametrize("kind", ["logistic", "Poisson"])
 def test_separation_that_the_fit_did_not_record(kind):
     make, y = MODELS[kind]
     Z = np.c_[X, (y == 0) & (np.arange(N) < 70)]

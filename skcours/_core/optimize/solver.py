@@ -225,7 +225,10 @@ class _Solver:
         (columns, is_complete), last_gap = self.block_columns(), self.gap
         step = 0 * self.step if is_complete or is_last else self.quick_step()
         newton, gap = self.certify(step, columns)
-        if gap <= self.allowed_gap() and (is_stationary or gap >= last_gap / 2):
+        is_settled = (is_stationary or gap >= last_gap / 2) and not (
+            is_receding and self.n_receding
+        )
+        if gap <= self.allowed_gap() and is_settled:
             return self.finish(newton)
         return newton.step
 
@@ -233,10 +236,12 @@ class _Solver:
         """Whether the last step moved some score by about 1, as each does if there is no minimum.
 
         So does each while an outlier is being fitted, but that ends while float64 sees a gain.
+        Once it sees none, the rounding of the gradient can shorten a step by half.
         """
-        is_long = self.risk.largest_change(self.point.theta, self.step) > MAX_CHANGE
         is_futile = self.promise <= _ROUNDING * self.point.objective
-        self.n_receding = (self.n_receding + 1) * (is_long and is_futile)
+        least = MAX_CHANGE / 2 if is_futile else MAX_CHANGE
+        is_long = self.risk.largest_change(self.point.theta, self.step) > least
+        self.n_receding = (self.n_receding + is_long) * is_futile
         self.diverges = self.n_receding >= 3
         return bool(is_long)
 
