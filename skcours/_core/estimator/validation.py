@@ -1,10 +1,13 @@
 """Turn input as users hold it into what compiled loops may trust."""
 
 import numbers
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -127,6 +130,14 @@ def _is_plain_target(y: Data, n_rows: int, options: dict[str, Any]) -> bool:
     return is_plain and y.flags.c_contiguous and len(y) == n_rows
 
 
+@contextmanager
+def _checking() -> Iterator[None]:
+    """The quick test for NaN sums the array, which may overflow on finite values. And under array
+    API dispatch, which we have no use for, scikit-learn 1.7 refuses a list."""
+    with np.errstate(over="ignore", invalid="ignore"), config_context(array_api_dispatch=False):
+        yield
+
+
 def check_input(estimator: Any, X: Data, y: Data = "no_validation", **options: Any) -> Any:
     """scikit-learn's `validate_data`, and sparse input comes back sound and canonical.
 
@@ -143,8 +154,7 @@ def check_input(estimator: Any, X: Data, y: Data = "no_validation", **options: A
             if X.shape[1:] == (getattr(estimator, "n_features_in_", None),):
                 return (_canonical(X), y) if has_y else _canonical(X)
 
-    # The quick test for NaN sums the array, which may overflow on finite values.
-    with np.errstate(over="ignore", invalid="ignore"):
+    with _checking():
         checked = validate_data(estimator, X, y, **options)
     if isinstance(checked, tuple):
         return _canonical(checked[0]), _canonical(checked[1])
@@ -158,7 +168,7 @@ def check_matrix(X: Data, name: str = "X", **options: Any) -> Matrix:
     check_sparse_structure(X)
     if _needs_no_change(X, options):
         return _canonical(X)
-    with np.errstate(over="ignore", invalid="ignore"):
+    with _checking():
         return _canonical(check_array(X, input_name=name, **options))
 
 
