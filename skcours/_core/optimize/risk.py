@@ -237,8 +237,11 @@ class LocalRisk(Risk):
     def repays_factor(self) -> bool:
         """Whether the whole Hessian's factor gives a Newton step sooner than its products do."""
         size = self.shape[0] * self.shape[1]
-        if self.design.is_sparse or self.shape[0] == 1:
+        if self.design.is_sparse:
             return self.repays_hessian(size)
+        if self.shape[0] == 1:
+            # With fewer rows than columns, the Hessian is larger than X, and products are quicker.
+            return self.n_rows >= size and self.repays_hessian(size)
         cost = self.hessian_cost(size) + machine.allocation_cost(8 * size**2)
         product = self.evaluation_cost + 20 * machine.CALL_COST
         return not takes("matrix_free", cost > _PRECONDITIONED_EVALUATIONS * product)
